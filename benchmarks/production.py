@@ -17,7 +17,7 @@ from ase.md.verlet import VelocityVerlet
 from timing import OUTPUT, mbsg, step_time, thermalised
 
 from mbpot import MBSGCalculator, load_model, save_model
-from mbpot.basis.functions import HOP, SHAPES
+from mbpot.basis.angles import HOP, SHAPES
 from mbpot.model.shipped import model_path
 from mbpot.plugin.build import program
 from mbpot.plugin.driver import run_lammps, single_point, structure_commands

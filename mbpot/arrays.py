@@ -1,5 +1,6 @@
-"""Names for the array types in annotations."""
+"""Names for the array types in annotations, and tables of rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,3 +9,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[Any]  # of any width; NumPy's stubs would refuse their entries as list indices
 Bools = NDArray[np.bool_]
+
+
+def table(rows: Sequence[Any], columns: int, dtype: type = np.int32) -> np.ndarray:
+    """A two-dimensional array, even if there are no rows."""
+    return np.array(rows, dtype).reshape(-1, columns)

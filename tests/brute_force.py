@@ -5,11 +5,15 @@ complex Clebsch-Gordan coefficients from SymPy.
 """
 
 from functools import cache
+from itertools import combinations, permutations
 
 import numpy as np
 from ase.neighborlist import neighbor_list
-from scipy.special import eval_legendre, sph_harm_y
+from scipy.sparse.csgraph import shortest_path
+from scipy.special import eval_chebyt, eval_hermitenorm, eval_laguerre, eval_legendre, sph_harm_y
 from sympy.physics.wigner import clebsch_gordan
+
+from mbpot.basis.angles import Bond
 
 # For each bond of a shape: the bond at whose end it starts, or None for the centre.
 TREES = {
@@ -21,6 +25,20 @@ TREES = {
     52: [None, None, None, 2],
     53: [None, None, None, None],
 }
+PARENTS = {shape: [0 if k is None else k + 1 for k in tree] for shape, tree in TREES.items()}
+PARENTS[51] = [0, 0, 1, 2]
+POLYNOMIALS = {
+    "legendre": lambda n, r, longest: eval_legendre(n, 2 * r / longest - 1),
+    "chebyshev": lambda n, r, longest: eval_chebyt(n, 2 * r / longest - 1),
+    "laguerre": lambda n, r, _: eval_laguerre(n, r),
+    "hermite": lambda n, r, _: eval_hermitenorm(n, r),
+}
+
+
+def frozen(core, pair, r):
+    outer, width = core.outer[pair], core.width[pair]
+    s = (outer - r) / width
+    return np.select([s < 0, s > 1], [r, outer - width / 2], r + width * (s**3 - s**4 / 2))
 
 
 def zbl(r, za, zb):
@@ -67,8 +85,7 @@ def atom_energies(model, atoms):
     i, j, r, d = neighbor_list("ijdD", atoms, max(s.cutoff.max() for s in basis.shells))
     pair = element[i], element[j]
     outer, width = basis.core.outer[pair], basis.core.width[pair]
-    s = (outer - r) / width
-    rho = np.select([s < 0, s > 1], [r, outer - width / 2], r + width * (s**3 - s**4 / 2))
+    rho = frozen(basis.core, pair, r)
     charges = atoms.numbers[i], atoms.numbers[j]
     energies = model.one_body[element].copy()
     np.add.at(energies, i, (zbl(r, *charges) - zbl(rho, *charges)) / 2)
@@ -82,7 +99,55 @@ def atom_energies(model, atoms):
             p.append((a * t + b) * p[-1] + c * p[-2])
         return p[-1] * basis.weights[bond.weighting, element[j]]
 
-    for function, coefficient in zip(basis.functions, model.coefficients, strict=True):
+    if model.wall:
+        # Only an atom's own sums have one: those that it only sends do not.
+        own = {
+            b.shell
+            for f in basis.angles
+            for b, parent in zip(f.bonds, TREES[f.shape], strict=True)
+            if parent is None
+        }
+        for shell in own | {basis.swept_shells[0]}:
+            density = np.bincount(i, radial(Bond(0, 0, shell)), len(atoms))
+            excess = np.maximum(density / model.wall.onsets[shell] - 1, 0)
+            energies += model.wall.strength * excess**5
+
+    def distance_values(function):
+        """Every way to lay the tree on distinct atoms, each body once for each symmetry."""
+        parents, cutoffs = PARENTS[function.shape], basis.shells[function.shell].cutoff
+        members = np.flatnonzero(element == function.elements[0])[:, None]
+        arms = np.zeros((len(members), 1, 3))
+        for parent, z in zip(parents, function.elements[1:], strict=True):
+            is_bond = (element[j] == z) & (r < cutoffs[pair])
+            body, new = np.nonzero((members[:, [parent]] == i) & is_bond)
+            arm = (arms[body, parent] + d[new])[:, None]
+            is_new = np.linalg.norm(arms[body] - arm, axis=2).min(axis=1) > 1e-6
+            members = np.column_stack([members[body], j[new]])[is_new]
+            arms = np.hstack([arms[body], arm])[is_new]
+        graph = np.zeros((len(parents) + 1,) * 2, int)
+        graph[parents, range(1, len(graph))] = 1
+        steps, values = shortest_path(graph, directed=False), np.ones(len(arms))
+        for (a, b), n in zip(combinations(range(len(graph)), 2), function.degrees, strict=True):
+            ends = function.elements[a], function.elements[b]
+            length = frozen(basis.core, ends, np.linalg.norm(arms[:, a] - arms[:, b], axis=1))
+            values *= POLYNOMIALS[basis.family.name](n, length, steps[a, b] * cutoffs.max())
+            if steps[a, b] == 1:
+                width = basis.family.taper * cutoffs[ends]
+                values *= (
+                    1 + np.cos(np.pi * np.maximum(length - cutoffs[ends] + width, 0) / width)
+                ) / 2
+        roots = [
+            g[0]
+            for g in permutations(range(len(graph)))
+            if (steps[np.ix_(g, g)] == steps).all()
+            and (np.take(function.elements, g) == function.elements).all()
+        ]
+        return sum(np.bincount(members[:, k], values, len(atoms)) for k in roots) / len(roots) ** 2
+
+    of_angles, of_distances = np.split(model.coefficients, [len(basis.angles)])
+    for function, coefficient in zip(basis.distances, of_distances, strict=True):
+        energies += coefficient * distance_values(function)
+    for function, coefficient in zip(basis.angles, of_angles, strict=True):
         centres, bodies = np.arange(len(atoms)), np.zeros((len(atoms), 0), int)
         value = coefficient * basis.weights[function.centre, element]
         for bond, parent in zip(function.bonds, TREES[function.shape], strict=True):

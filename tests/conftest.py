@@ -64,11 +64,11 @@ def needs_ranks(lmp):
 
 @pytest.fixture(scope="session")
 def specimen(tmp_path_factory):
-    """A random model with every shape and three elements, and its file."""
+    """A random model with every shape of both descriptors and three elements, and its file."""
     from specimens import random_model
 
     from mbpot import load_model, save_model
 
     path = tmp_path_factory.mktemp("models") / "random.mbsg"
-    save_model(random_model(), path)
+    save_model(random_model(bodies_per_shape=6), path)
     return load_model(path), path

@@ -4,16 +4,32 @@ import numpy as np
 from ase import Atoms
 
 from mbpot import Frame, MBSGCalculator, Model
-from mbpot.basis.basis import Basis
-from mbpot.basis.functions import SHAPES, Bond, bond_count, functions_of
+from mbpot.basis import trees
+from mbpot.basis.angles import SHAPES, Bond, bond_count, functions_of
+from mbpot.basis.basis import Basis, ordered
+from mbpot.basis.distances import DistanceFunction, spelled
 from mbpot.basis.radial import Core, Shell, orthonormal_recurrence
+from mbpot.model.wall import Wall
 
 NUMBERS = (8, 14, 42)
 STARS = (2, 3, 42, 53)
 
 
-def random_model(seed=0, shapes=tuple(SHAPES), per_shape=8, numbers=NUMBERS, highest=3):
-    """Two shells, three weightings, and parameters that differ for every pair of elements."""
+def random_distance_functions(rng, shape, count, elements):
+    """They come in twos that share their bodies. The first is of one element."""
+    for k in range(count):
+        if k % 2 == 0:
+            own = rng.integers(elements if k else 1, size=trees.atom_count(shape)).tolist()
+            shell = int(rng.integers(2)) if shape < 50 else 0
+        pairs = len(trees.pairs(shape))
+        degrees = rng.multinomial(rng.integers(6), np.ones(pairs) / pairs).tolist()
+        yield spelled(DistanceFunction(shape, tuple(own), tuple(degrees), shell))
+
+
+def random_model(
+    seed=0, shapes=tuple(SHAPES), per_shape=8, numbers=NUMBERS, highest=3, bodies_per_shape=0
+):
+    """Two shells, three weightings, a wall, and parameters that differ for each element pair."""
     rng = np.random.default_rng(seed)
     count = len(numbers)
 
@@ -40,9 +56,12 @@ def random_model(seed=0, shapes=tuple(SHAPES), per_shape=8, numbers=NUMBERS, hig
             found = functions_of(shape, bonds, int(rng.integers(3)))
             functions.update(found[k] for k in rng.permutation(len(found))[:2])
     core = Core(pairs(1.7, 2.1), pairs(0.3, 0.5))
-    basis = Basis(numbers, core, shells, weights, tuple(sorted(functions)))
-    coefficients = rng.normal(size=len(basis)) * [0.3 ** len(f.bonds) for f in basis.functions]
-    return Model(basis, coefficients, rng.uniform(-9, -1, count))
+    for shape in shapes:
+        functions.update(random_distance_functions(rng, shape, bodies_per_shape, count))
+    basis = Basis(numbers, core, shells, weights, tuple(ordered(functions)))
+    scales = [0.3 ** bond_count(f.shape) for f in basis.functions]
+    coefficients, wall = rng.normal(size=len(basis)) * scales, Wall(np.array([2.0, 3.0]), 0.02)
+    return Model(basis, coefficients, rng.uniform(-9, -1, count), wall=wall)
 
 
 def scattered(count, cell, pbc, seed=0, closest=1.4):

@@ -1,5 +1,5 @@
 # The evaluator knows nothing of LAMMPS. Its kernel is compiled once for each instruction set.
-add_library(evaluator STATIC tables.cpp plan.cpp evaluator.cpp)
+add_library(evaluator STATIC tables.cpp plan.cpp body_plan.cpp evaluator.cpp)
 target_include_directories(evaluator INTERFACE ..)
 
 set(sets GENERIC)

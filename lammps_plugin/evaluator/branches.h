@@ -37,7 +37,8 @@ class Branches {
       });
   }
 
-  // Start every adjoint from the dot products that its branch takes part in; return the energy.
+  // Start every adjoint from the dot products that its branch takes part in, and from the wall.
+  // Return the energy.
   Lanes dot(int centre, Lanes *values) const {
     const Real *amplitudes = amplitudes_.data() + centre * plan_.sources.size();
     const int *sources = plan_.sources.data();
@@ -55,7 +56,15 @@ class Branches {
         }
         energy += own;
       });
-    return energy * Real(0.5);
+    energy *= Real(0.5);
+    for (const Wall &wall : plan_.walls) {
+      Lanes excess = values[wall.density] * Real(1 / wall.onset) - Real(1);
+      excess = excess < Lanes{} ? Lanes{} : excess;
+      const Lanes steepness = Real(wall.strength) * (excess * excess) * (excess * excess);
+      energy += steepness * excess;
+      values[plan_.size + wall.density] += steepness * Real(5 / wall.onset);
+    }
+    return energy;
   }
 
  private:

@@ -51,6 +51,8 @@ constexpr int REGISTERS = VECTOR_BYTES == 64 ? 32 : 16;
 #include "branches.h"
 #include "scatter.h"
 #include "grades.h"
+#include "finder.h"
+#include "bodies.h"
 // clang-format on
 
 template <class Real>
@@ -59,7 +61,7 @@ class VectorKernel final : public Kernel {
   static constexpr int LANES = Simd<Real>::LANES;
 
  public:
-  explicit VectorKernel(const Plan &plan) : plan_(plan), branches_(plan) {
+  explicit VectorKernel(const Plan &plan) : plan_(plan), branches_(plan), bodies_(plan) {
     for (const Sweep &sweep : plan.sweeps)
       (sweep.is_sent ? sent_ : local_).emplace_back(plan, sweep);
     values_.resize(2 * std::size_t(plan.size) * LANES);
@@ -70,6 +72,7 @@ class VectorKernel final : public Kernel {
   void reserve(int neighbours) override {
     for (Slots<Real> &slots : local_) slots.reserve(neighbours);
     for (Slots<Real> &slots : sent_) slots.reserve(neighbours);
+    bodies_.reserve(neighbours);
   }
 
   void send(const System &system, Blocks blocks, double *sent) override {
@@ -94,7 +97,9 @@ class VectorKernel final : public Kernel {
       }
       values()[0] = Simd<Real>::splat(1);
       branches_.template contract<true>(plan_.forward, values());
-      if (tally.grades) grade<Real>(plan_, centre, values(), atoms, tally.grades);
+      if (!plan_.bodies.kinds.empty()) energy += bodies_.evaluate(system, atoms, tally);
+      if (tally.grades)
+        grade<Real>(plan_, centre, values(), atoms, bodies_.projections(), tally.grades);
       energy += branches_.dot(centre, values());
       branches_.template contract<false>(plan_.reverse, values());
 
@@ -141,6 +146,7 @@ class VectorKernel final : public Kernel {
  private:
   const Plan &plan_;
   const Branches<Real> branches_;
+  Bodies<Real> bodies_;
   std::vector<Slots<Real>> local_, sent_;
   Buffer<Real> values_;  // the plan's values, then their adjoints
 

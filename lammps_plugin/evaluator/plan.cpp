@@ -1,55 +1,33 @@
 #include "plan.h"
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 #include <sstream>
+
+#include "indices.h"
 
 namespace mbsg {
 namespace {
 
 constexpr int MAX_ELEMENTS = 118, MAX_SWEEPS = 64, MAX_CHANNELS = 4096;
 constexpr int MAX_VALUES = 1 << 20, MAX_SENT = 4096;
-constexpr double MAX_CUTOFF = 20;
 
-// A table whose numbers can only be read together with the range they must lie in.
-class Indices {
- public:
-  Indices(const Tables &file, const std::string &name, int columns)
-      : file_(file), name_("plan." + name), table_(file.table(name_, columns)) {}
-
-  int rows() const { return table_.rows; }
-  int get(int row, int column, int lowest, int highest) const {
-    const double number = table_[row][column];
-    if (number < lowest || number > highest || number != std::floor(number)) refuse(row);
-    return int(number);
-  }
-  Span span(int row, int column, int limit) const {
-    const int first = get(row, column, 0, limit);
-    return {first, get(row, column + 1, first, limit)};
-  }
-  int width(int row, int column) const {
-    const int width = get(row, column, 1, 2 * MAX_L + 1);
-    if (width % 2 == 0) refuse(row);
-    return width;
-  }
-  void refuse(int row) const {
-    file_.require(false, "index in row " + std::to_string(row + 1) + " of " + name_);
-  }
-
- private:
-  const Tables &file_;
-  std::string name_;
-  const Table &table_;
-};
+std::vector<std::string> words(const std::string &text) {
+  std::vector<std::string> found;
+  std::istringstream stream(text);
+  for (std::string word; stream >> word;) found.push_back(word);
+  return found;
+}
 
 }  // namespace
 
-Plan::Plan(const Tables &file) {
-  std::istringstream symbols(file.text("elements"));
-  for (std::string symbol; symbols >> symbol;) elements.push_back(symbol);
+Plan::Plan(const Tables &file) : elements(words(file.text("elements"))) {
   const int count = element_count();
   file.require(count > 0 && count <= MAX_ELEMENTS, "list of elements");
-  file.require(file.text("terms") == "angles", "list of terms");
+  const std::vector<std::string> listed = words(file.text("terms"));
+  std::set<std::string> terms(listed.begin(), listed.end());
+  const bool has_bodies = terms.erase("distances"), has_wall = terms.erase("wall");
+  file.require(terms.erase("angles") && terms.empty(), "list of terms");
   baseline = file.text("baseline");
 
   one_body = file.table("one_body", count, 1);
@@ -68,6 +46,9 @@ Plan::Plan(const Tables &file) {
   read_sweeps(file);
   read_products(file);
   read_dots(file);
+  if (has_wall) read_walls(file);
+  if (has_bodies) bodies = BodyPlan(file, count);
+  cutoff = std::max(cutoff, bodies.reach);
   if (file.has("grade.counts")) read_grade(file);
 }
 
@@ -168,6 +149,15 @@ void Plan::read_dots(const Tables &file) {
   }
 }
 
+void Plan::read_walls(const Tables &file) {
+  const Indices rows(file, "densities", 1);
+  const Table &numbers = file.table("plan.walls", 2, rows.rows());
+  for (int w = 0; w < rows.rows(); ++w) {
+    walls.push_back({rows.get(w, 0, 0, size - 1), numbers[w][0], numbers[w][1]});
+    file.require(walls.back().onset > 0, "plan.walls");
+  }
+}
+
 void Plan::read_grade(const Tables &file) {
   const Indices rows(file, "functions", 4);
   for (int f = 0; f < rows.rows(); ++f) {
@@ -175,7 +165,9 @@ void Plan::read_grade(const Tables &file) {
     functions.push_back({rows.get(f, 0, 0, size - width), rows.get(f, 1, 0, size - width), width,
                          rows.get(f, 3, 0, weights.rows - 1)});
   }
-  sketch = file.table("grade.counts", file.columns("grade.counts"), element_count() + rows.rows());
+  int count = rows.rows();
+  for (const BodyTerm &term : bodies.terms) count = std::max(count, term.function + 1);
+  sketch = file.table("grade.counts", file.columns("grade.counts"), element_count() + count);
   file.require(sketch.columns > 0 && sketch.columns <= MAX_PROBES, "grade.counts");
   const Table &steps = file.table("grade.steps", 1, sketch.rows);
   for (std::size_t k = 0; k < sketch.numbers.size(); ++k)

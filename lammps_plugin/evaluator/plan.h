@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "body_plan.h"
 #include "tables.h"
 
 namespace mbsg {
@@ -11,12 +12,6 @@ namespace mbsg {
 constexpr int MAX_L = 8;
 constexpr int NO_FAR = -1;
 constexpr int MAX_PROBES = 128;
-
-// Rows first..stop of another table.
-struct Span {
-  int first, stop;
-  int size() const { return stop - first; }
-};
 
 struct Sum {
   int channel, far, target;
@@ -44,6 +39,10 @@ struct Target {
 struct Function {
   int left, right, width, weighting;
 };  // the dot product of two branches
+struct Wall {
+  int density;
+  double onset, strength;
+};  // strength · max(0, values[density] / onset - 1)⁵
 
 // One pass over the neighbours within a shell's cutoff.
 struct Sweep {
@@ -60,7 +59,7 @@ struct Plan {
 
   std::vector<std::string> elements;
   std::string baseline;  // empty, or what the user must add back
-  double cutoff = 0;     // Å
+  double cutoff = 0;     // Å, of the neighbour list
   int size = 0;          // values per atom; adjoints follow them
   int sent = 0;          // values per atom that neighbours read
 
@@ -73,6 +72,8 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<Entry> entries;
   std::vector<int> sources;
+  std::vector<Wall> walls;
+  BodyPlan bodies;
 
   // For the extrapolation grade; empty if the model has none.
   std::vector<Function> functions;
@@ -84,6 +85,7 @@ struct Plan {
   void read_sweeps(const Tables &file);
   void read_products(const Tables &file);
   void read_dots(const Tables &file);
+  void read_walls(const Tables &file);
   void read_grade(const Tables &file);
 };
 

@@ -72,6 +72,17 @@ struct Scatter {
     }
   }
 
+  // Add one lane of w[0..9), the virial of the vector from atom i to atom j, to the atoms' own.
+  static INLINE void share_virial(const Lanes *w, int lane, std::ptrdiff_t i, std::ptrdiff_t j,
+                                  Tally &tally) {
+    for (int c = 0; c < 9 && tally.centroid_virials; ++c)
+      tally.centroid_virials[9 * j + c] += w[c][lane];
+    for (int c = 0; c < 6 && tally.atom_virials; ++c) {
+      const double share = (w[c][lane] + w[c < 3 ? c : c + 3][lane]) / 4;
+      tally.atom_virials[6 * i + c] += share, tally.atom_virials[6 * j + c] += share;
+    }
+  }
+
  private:
   static void virials(Slots<Real> &slots, const int *atoms, Tally &tally) {
     Lanes totals[6] = {};
@@ -82,16 +93,9 @@ struct Scatter {
         w[c] = -slot[DISTANCE] * slot[U + AXES[c][0]] * slot[TORQUE + AXES[c][1]];
       FOR_UNROLLED (int c = 0; c < 6; ++c) totals[c] += w[c];
       if (!tally.atom_virials && !tally.centroid_virials) continue;
-      for (int lane = 0; lane < LANES; ++lane) {
-        if (s >= slots.counts[lane]) continue;
-        const std::ptrdiff_t i = atoms[lane], j = slots.neighbours(lane)[s];
-        for (int c = 0; c < 9 && tally.centroid_virials; ++c)
-          tally.centroid_virials[9 * j + c] += w[c][lane];
-        for (int c = 0; c < 6 && tally.atom_virials; ++c) {
-          const double share = (w[c][lane] + w[c < 3 ? c : c + 3][lane]) / 4;
-          tally.atom_virials[6 * i + c] += share, tally.atom_virials[6 * j + c] += share;
-        }
-      }
+      for (int lane = 0; lane < LANES; ++lane)
+        if (s < slots.counts[lane])
+          share_virial(w, lane, atoms[lane], slots.neighbours(lane)[s], tally);
     }
     for (int c = 0; c < 6; ++c)
       for (int lane = 0; lane < LANES; ++lane) tally.virial[c] += totals[c][lane];

@@ -11,7 +11,7 @@
 namespace mbsg {
 namespace {
 
-const std::string HEADER = "mbsg 1";
+constexpr char NEWEST = '2';  // each version adds to the one before
 constexpr std::size_t MAX_BYTES = std::size_t(256) << 20;
 
 struct Line {
@@ -67,11 +67,10 @@ std::string checksum(const std::vector<Line> &lines) {
 std::vector<Line> checked_lines(const std::string &path) {
   std::vector<Line> lines = content_lines(read_text(path));
   if (lines.empty() || lines[0].text.rfind("mbsg ", 0) != 0)
-    throw std::runtime_error(path + " is not a model file: it does not start with '" + HEADER +
-                             "'");
-  if (lines[0].text != HEADER)
+    throw std::runtime_error(path + " is not a model file: it does not start with 'mbsg'");
+  if (lines[0].text.size() != 6 || lines[0].text[5] < '1' || lines[0].text[5] > NEWEST)
     throw std::runtime_error(path + " has format version " + lines[0].text.substr(5, 20) +
-                             ", and this plugin reads " + HEADER.substr(5) +
+                             ", and this plugin reads up to " + NEWEST +
                              ": upgrade mbpot and rebuild the plugin to read a newer file");
   const Line end = lines.back();
   lines.pop_back();

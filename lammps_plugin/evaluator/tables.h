@@ -13,6 +13,12 @@ struct Table {
   const double *operator[](int row) const { return numbers.data() + std::size_t(row) * columns; }
 };
 
+// Rows first..stop of another table.
+struct Span {
+  int first, stop;
+  int size() const { return stop - first; }
+};
+
 // Construction and look-ups throw std::runtime_error, naming the file and the cause.
 class Tables {
  public:

@@ -23,8 +23,9 @@ from mbpot.data.frame import Frame
 from mbpot.data.read import Paths, Say, iter_frames, silent
 from mbpot.data.sources import find_sources
 from mbpot.errors import InputError
+from mbpot.fit.norms import ROUGHNESS
 from mbpot.fit.problem import ENERGY
-from mbpot.fit.ridge import FIRST_PENALTY, roughness
+from mbpot.fit.ridge import FIRST_PENALTY
 from mbpot.fit.settings import Settings
 from mbpot.fit.weighing import FIRST_BALANCE
 from mbpot.model.file import load_model
@@ -80,7 +81,7 @@ def select_frames(
     weights = record.get("weights", {})
     ratio = weights["energy"] / weights["forces"] if weights.get("forces") else 0
     describe = Describer(basis, ratio or FIRST_BALANCE[ENERGY], wish.forces)
-    stiffness = np.array([0] * len(basis.numbers) + [roughness(f) ** 2 for f in basis.functions])
+    stiffness = ROUGHNESS.stiffness(basis, np.ones(1))
     penalties = np.maximum(record.get("penalty", FIRST_PENALTY) * stiffness, LEAST_PENALTY)
     shortlist = _Shortlist(_known(describe, labelled, len(penalties)), penalties, wish)
     candidates = describe(_bare(frame) for frame in pool)

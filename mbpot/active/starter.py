@@ -2,13 +2,14 @@
 
 import random
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mbpot.basis.basis import Basis
 from mbpot.basis.index_sets import total_degree
 from mbpot.data.frame import Frame
-from mbpot.fit.search import cutoff_ladder
+from mbpot.fit.catalogue import Catalogue
 from mbpot.fit.settings import Settings
 from mbpot.fit.survey import survey
 
@@ -20,9 +21,8 @@ def starter_basis(frames: Sequence[Frame], size: int, settings: Settings) -> Bas
     """The `size` stars of lowest degree, on radial functions that suit the frames' distances."""
     numbers = tuple(np.unique(np.concatenate([frame.numbers for frame in frames])).tolist())
     seen = survey(frames, numbers, np.ones(len(frames)))
-    ladder = cutoff_ladder(seen)
-    cutoff = max(settings.cutoffs) if settings.cutoffs else ladder[len(ladder) // 2]
-    space = seen.basis(seen.core(settings.core), [cutoff])
+    catalogue = Catalogue(seen, settings)
+    space = replace(catalogue.space, shells=(catalogue.space.shells[catalogue.middle],))
     shapes = {shape: HEAD_START[shape] for shape in HEAD_START.keys() & set[int](settings.shapes)}
     for level in range(40):
         degrees = {shape: level - start for shape, start in shapes.items() if level >= start}

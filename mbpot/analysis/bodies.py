@@ -1,7 +1,5 @@
 """A model's pair and triple functions, as curves."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from mbpot.arrays import Bools, Floats, Ints
@@ -32,9 +30,7 @@ def triple_function(model: Model, a: int, b: int, r: Floats, degrees: Floats) ->
 def _only(model: Model, shape: int) -> Model:
     kept = np.array([function.shape == shape for function in model.basis.functions], bool)
     basis = model.basis.with_functions(f for f in model.basis.functions if f.shape == shape)
-    return replace(
-        model, basis=basis, coefficients=model.coefficients[kept], one_body=0 * model.one_body
-    )
+    return Model(basis, model.coefficients[kept], 0 * model.one_body)
 
 
 def _energies(

@@ -44,13 +44,13 @@ def predict(model: Model, frames: Sequence[Frame]) -> Iterator[Frame]:
 
 
 def residuals_of(frames: Sequence[Frame], predicted: Iterable[Frame]) -> Residuals:
-    sums = np.zeros((2, len(frames), 3))
+    sums = np.zeros((3, len(frames), 3))
     for k, (frame, own) in enumerate(zip(frames, predicted, strict=True)):
         scales = 1 / len(frame), 1, volume(frame) / len(frame)
         for kind, name in enumerate(("energy", "forces", "stress")):
             if (label := getattr(frame, name)) is not None:
                 error = np.abs(getattr(own, name) - label) * scales[kind]
-                sums[:, k, kind] = error.sum(), (error**2).sum()
+                sums[:, k, kind] = error.sum(), (error**2).sum(), error.max(initial=0)
     return Residuals(label_counts(frames), *sums)
 
 
@@ -80,11 +80,13 @@ def model_errors(
 
 
 def error_table(name: str, errors: Mapping[str, Mapping[str, Any]]) -> Table:
-    columns = [(label, norm) for label in UNITS if label in errors[ALL] for norm in ("mae", "rmse")]
+    columns = [
+        (label, norm) for label in UNITS if label in errors[ALL] for norm in errors[ALL][label]
+    ]
     header = ["group", "frames", *(f"{label[0].upper()} {norm.upper()}" for label, norm in columns)]
     rows = [
         [group, own["frames"], *(own.get(label, {}).get(norm, "-") for label, norm in columns)]
         for group, own in errors.items()
     ]
-    units = ", ".join(f"{label[0].upper()} in {UNITS[label]}" for label, _ in columns[::2])
+    units = ", ".join(f"{k[0].upper()} in {unit}" for k, unit in UNITS.items() if k in errors[ALL])
     return Table(f"{name.capitalize()} errors ({units})", header, rows)

@@ -12,7 +12,8 @@ from mbpot.analysis.bodies import pair_function, triple_function
 from mbpot.analysis.errors import Comparison
 from mbpot.analysis.summary import summary
 from mbpot.arrays import Floats
-from mbpot.basis.functions import Function
+from mbpot.basis.angles import Function
+from mbpot.basis.basis import AnyFunction
 from mbpot.data.frame import Frame
 from mbpot.fit.growth import Candidate
 from mbpot.fit.problem import ENERGY, FORCES
@@ -96,7 +97,9 @@ def _worst(compared: Comparison) -> list[dict[str, Any]]:
 def _index_set(model: Model, found: Sequence[Candidate]) -> list[dict[str, Any]]:
     """Functions counted by shape and summed degrees, with the cost at which each cell came in."""
 
-    def cell(f: Function) -> tuple[int, int, int]:
+    def cell(f: AnyFunction) -> tuple[int, int, int]:
+        if not isinstance(f, Function):
+            return f.shape, f.degree, 0
         return f.shape, sum(b.n for b in f.bonds), sum(b.l for b in f.bonds)
 
     cost = model.record["cost"]

@@ -28,12 +28,18 @@ def summary(model: Model) -> dict[str, str]:
         "core below": ", ".join(core(*pair) for pair in pairs),
         "one-body": one_body,
     }
+    if basis.distances:
+        lines["functions"] += f"; {len(basis.distances)} of them in distances ({basis.family.name})"
+    if model.wall:
+        lines["wall"] = f"{model.wall.strength:g} eV, beyond the densest atom of the data"
     if model.baseline:
         lines["baseline"] = f"{model.baseline}, which must be added back"
     if "cost" in record:
         is_time = record["settings"]["cost"] == "time"
         lines["cost"] = f"{record['cost']:.3g}" + (" µs per atom-step" if is_time else " functions")
         lines["penalty"] = f"{record['penalty']:.1e}"
+        if "condition" in record:
+            lines["penalty"] += f", condition number {record['condition']:.1e}"
         lines["weights"] = ", ".join(f"{kind} {w:.3g}" for kind, w in record["weights"].items())
         if failed := record.get("stress_test", {}).get("failed"):
             lines["holes"] = "the stress test still fails for " + ", ".join(failed)

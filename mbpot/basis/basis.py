@@ -1,14 +1,30 @@
 """A basis: the functions, and the radial channels that they are built from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ase.data import chemical_symbols
 
 from mbpot.arrays import Floats, Ints
+from mbpot.basis import trees
+from mbpot.basis.angles import Function
+from mbpot.basis.distances import DistanceFunction
 from mbpot.basis.elements import element_indices
-from mbpot.basis.functions import Function
+from mbpot.basis.polynomials import Family
 from mbpot.basis.radial import Core, Shell
+
+AnyFunction = Function | DistanceFunction
+
+
+def place(function: AnyFunction) -> tuple[bool, AnyFunction]:
+    """The key to sort by: a basis lists its `angles` functions first."""
+    return isinstance(function, DistanceFunction), function
+
+
+def ordered(functions: Iterable[AnyFunction]) -> list[AnyFunction]:
+    """Each function once, in the order of a basis."""
+    return sorted(set(functions), key=place)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +35,8 @@ class Basis:
     core: Core
     shells: tuple[Shell, ...]
     weights: Floats  # (weightings, elements); row 0 is all ones
-    functions: tuple[Function, ...] = ()
+    functions: tuple[AnyFunction, ...] = ()
+    family: Family = field(default_factory=Family)  # of the `distances` functions
 
     def __len__(self) -> int:
         return len(self.functions)
@@ -28,28 +45,50 @@ class Basis:
     def symbols(self) -> list[str]:
         return [chemical_symbols[z] for z in self.numbers]
 
+    @cached_property
+    def angles(self) -> list[Function]:
+        found = [f for f in self.functions if isinstance(f, Function)]
+        if found != list(self.functions[: len(found)]):
+            raise ValueError("a basis lists its `angles` functions first")
+        return found
+
+    @cached_property
+    def distances(self) -> list[DistanceFunction]:
+        return [f for f in self.functions if isinstance(f, DistanceFunction)]
+
+    @cached_property
+    def swept_shells(self) -> list[int]:
+        """Those of `angles`, longest first. Never empty, since the core needs neighbours too."""
+        used = {bond.shell for function in self.angles for bond in function.bonds}
+        return self._longest_first(used or {min((f.shell for f in self.distances), default=0)})
+
     @property
     def shells_in_use(self) -> list[int]:
-        """Longest cutoff first. Never empty, since the core needs neighbours too."""
-        used = {bond.shell for function in self.functions for bond in function.bonds} or {0}
-        return sorted(used, key=lambda shell: (-self.shells[shell].cutoff.max(), shell))
+        return self._longest_first({*self.swept_shells, *(f.shell for f in self.distances)})
 
-    @property
+    def _longest_first(self, shells: Iterable[int]) -> list[int]:
+        return sorted(shells, key=lambda shell: (-self.shells[shell].cutoff.max(), shell))
+
+    @cached_property
     def cutoff(self) -> float:
-        """The longest bond, in Å."""
-        return float(self.shells[self.shells_in_use[0]].cutoff.max())
+        """How far neighbour lists must reach, in Å: a bond, or two in a `distances` snake."""
+        reaches = {(self.swept_shells[0], 1)}
+        reaches |= {(f.shell, trees.depth(f.shape)) for f in self.distances}
+        return max(depth * float(self.shells[shell].cutoff.max()) for shell, depth in reaches)
 
-    def with_functions(self, functions: Iterable[Function]) -> "Basis":
+    def with_functions(self, functions: Iterable[AnyFunction]) -> "Basis":
         return replace(self, functions=tuple(functions))
 
     def trimmed(self) -> "Basis":
         """The same functions, without the shells that none of them uses."""
         used = sorted(self.shells_in_use)
-        functions = [
+        angles = [
             f._replace(bonds=tuple(b._replace(shell=used.index(b.shell)) for b in f.bonds))
-            for f in self.functions
+            for f in self.angles
         ]
-        return replace(self, shells=tuple(self.shells[k] for k in used)).with_functions(functions)
+        distances = [f._replace(shell=used.index(f.shell)) for f in self.distances]
+        shells = tuple(self.shells[k] for k in used)
+        return replace(self, shells=shells, functions=(*angles, *distances))
 
     def elements_of(self, numbers: Ints) -> Ints:
         return element_indices(numbers, self.numbers)

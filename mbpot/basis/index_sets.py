@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
-from mbpot.basis.functions import Bond, Function, bond_count, functions_of
+from mbpot.basis.angles import Bond, Function, bond_count, functions_of
 from mbpot.basis.harmonics import MAX_L
 from mbpot.basis.radial import MAX_POLYNOMIALS
 

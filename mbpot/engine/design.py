@@ -8,12 +8,14 @@ from mbpot.arrays import Floats, Ints
 from mbpot.basis.basis import Basis
 from mbpot.basis.elements import element_indices
 from mbpot.data.frame import Frame
+from mbpot.engine.body_passes import add_body_rows
 from mbpot.engine.evaluator import refuse_overlap
 from mbpot.engine.neighbours import System, joined, system_of
 from mbpot.engine.passes import send
 from mbpot.engine.rows import Columns, fill_rows
 from mbpot.engine.slots import new_scratch
 from mbpot.errors import InputError
+from mbpot.model.bodies import plan_bodies
 from mbpot.model.leaves import plan_leaves
 from mbpot.model.plan import Planner
 
@@ -56,6 +58,7 @@ class Design:
         planner = Planner(basis)
         self._leaves = plan_leaves(planner)
         self._sums, self._products = planner.sums, planner.products(with_reverse=False)
+        self._bodies = plan_bodies(basis)
 
     def rows(self, frames: Sequence[Frame], out: Floats | None = None) -> Floats:
         """Rows are all forces (3 atoms), all energies (frames), then all virials (6 frames).
@@ -84,4 +87,5 @@ class Design:
             send(self._sums, system, system.blocks, scratch, sent)
         fill_rows(self._sums, self._products, self._leaves, system, scratch, sent, returned, out)
         refuse_overlap([scratch])
+        add_body_rows(self._bodies, system, system.blocks.ravel(), out)
         return out.matrix

@@ -7,11 +7,13 @@ import numpy as np
 
 from mbpot.arrays import Floats
 from mbpot.engine import passes
+from mbpot.engine.body_passes import add_bodies
 from mbpot.engine.lanes import LANES, aligned_zeros
 from mbpot.engine.neighbours import NO_ATOM, System
 from mbpot.engine.slots import Scratch, new_scratch
 from mbpot.engine.threads import in_parallel, thread_count
 from mbpot.errors import InputError
+from mbpot.model.bodies import node_amplitudes, plan_bodies
 from mbpot.model.model import Model
 from mbpot.model.plan import plan
 
@@ -40,7 +42,9 @@ class Evaluator:
     def __init__(self, model: Model, threads: int | None = None) -> None:
         self.model = model
         self.threads = threads or thread_count()
-        self.sums, self.products, self.dots = plan(model.basis, model.coefficients)
+        self.sums, self.products, self.dots = plan(model)
+        self.bodies = plan_bodies(model.basis)
+        self.amplitudes = node_amplitudes(self.bodies, model.coefficients)
         self._scratches: list[Scratch] = []
 
     def __getstate__(self) -> dict[str, object]:
@@ -49,7 +53,8 @@ class Evaluator:
     def __call__(self, system: System, atom_virials: bool = False) -> Evaluation:
         sums, products, atoms = self.sums, self.products, len(system.positions)
         size, sent_size = products.sizes[0].tolist()
-        threads = min(self.threads, 1 + len(system.blocks) * (size + 100) // _WORK_PER_THREAD)
+        work = len(system.blocks) * (size + len(self.bodies.nodes) + 100)
+        threads = min(self.threads, 1 + work // _WORK_PER_THREAD)
         shares = np.array_split(system.blocks, threads) if threads > 1 else [system.blocks]
         scratches = self._scratches_for(system, threads)
         sent = np.zeros((atoms, sent_size))
@@ -74,6 +79,7 @@ class Evaluator:
         def evaluate(k: int) -> None:
             work = shares[k], scratches[k], sent, tallies[k]
             passes.evaluate(sums, products, self.dots, system, *work)
+            add_bodies(self.bodies, self.amplitudes, system, shares[k].ravel(), tallies[k])
 
         def receive(k: int) -> None:
             passes.receive(sums, system, shares[k], scratches[k], returned, tallies[k])

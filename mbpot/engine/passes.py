@@ -12,6 +12,7 @@ from mbpot.engine.lanes import LANES, Pointer, pointer, registers, scalars
 from mbpot.engine.neighbours import System
 from mbpot.engine.slots import DISTANCE, TORQUE, Scratch, U, expand, slots_of
 from mbpot.engine.steps import (
+    VOIGT,
     add_rows,
     clear,
     contract,
@@ -25,8 +26,6 @@ from mbpot.engine.steps import (
     sum_bonds,
 )
 from mbpot.model.plan import Dots, Products, Sums
-
-_VOIGT = ((0, 0), (1, 1), (2, 2), (1, 2), (0, 2), (0, 1))
 
 
 class Tally(NamedTuple):
@@ -60,7 +59,7 @@ def _share_virial(atoms: Ints, scratch: Scratch, sweep: int, atom_virials: Float
         for s in range(scratch.counts[sweep, lane]):
             slot = scalars(slots + s * scratch.stride)
             for k in range(6):
-                a, b = _VOIGT[k]
+                a, b = VOIGT[k]
                 both = slot[(U + a) * LANES + lane] * slot[(TORQUE + b) * LANES + lane]
                 both += slot[(U + b) * LANES + lane] * slot[(TORQUE + a) * LANES + lane]
                 share = both * slot[DISTANCE * LANES + lane] / 4

@@ -4,7 +4,7 @@ import numpy as np
 
 from mbpot.arrays import Floats, Ints
 from mbpot.engine.jit import inlined, step, unrolled
-from mbpot.engine.lanes import LANES, Pointer, lane_of, pointer, registers, scalars, splat
+from mbpot.engine.lanes import LANES, Pointer, if_less, lane_of, pointer, registers, scalars, splat
 from mbpot.engine.neighbours import NO_ATOM, System
 from mbpot.engine.slots import (
     CHANNELS,
@@ -21,6 +21,8 @@ from mbpot.engine.slots import (
 )
 from mbpot.model.layout import NO_FAR
 from mbpot.model.plan import Dots, Products, Sums
+
+VOIGT = ((0, 0), (1, 1), (2, 2), (1, 2), (0, 2), (0, 1))
 
 
 @inlined
@@ -153,9 +155,16 @@ def _dot_one(
 
 @step
 def dot(dots: Dots, centre: int, values: Pointer, size: int, energies: Pointer) -> None:
-    """Start every adjoint from the dot products that its branch takes part in."""
+    """Start every adjoint from the dot products that its branch takes part in, and the wall."""
     for k in range(len(dots.dots)):
         _dot_one(dots.dots[k, 1], dots, k, centre, values, size, energies)
+    for k in range(len(dots.walls)):
+        density, onset, strength = values + dots.densities[k, 0], dots.walls[k, 0], dots.walls[k, 1]
+        excess = density[0] * (1 / onset) - 1.0
+        excess = if_less(excess, 0.0, 0.0, excess)
+        steepness = strength * (excess * excess) * (excess * excess)
+        energies[0] += steepness * excess
+        density[size] += steepness * (5 / onset)
 
 
 @unrolled

@@ -1,22 +1,26 @@
 """Extrapolation grades and standard deviations, from the sketches that a model carries."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from mbpot.arrays import Floats, Ints
 from mbpot.basis.basis import Basis
+from mbpot.engine.body_passes import add_body_rows
 from mbpot.engine.evaluator import Evaluator, refuse_overlap
 from mbpot.engine.jit import kernel
 from mbpot.engine.lanes import pointer, registers, splat
 from mbpot.engine.neighbours import System
 from mbpot.engine.passes import send
+from mbpot.engine.rows import Columns
 from mbpot.engine.slots import Scratch, new_scratch
 from mbpot.engine.steps import add_rows, clear, forward
 from mbpot.errors import InputError
+from mbpot.model.bodies import node_amplitudes, plan_bodies
 from mbpot.model.model import Model
 from mbpot.model.plan import Dots, Planner, Products, Sums
+
+BODY_ROOTS = 2048  # atoms whose `distances` values are held at a time
 
 
 @kernel
@@ -55,6 +59,7 @@ class Projector:
         planner = Planner(basis)
         self._plan = planner.sums, planner.products(with_reverse=False), planner.functions()
         self._offsets, self._sketch = np.split(sketch, [len(basis.numbers)])
+        self._bodies = plan_bodies(basis)
 
     def __call__(self, system: System) -> Floats:
         sums, products, _ = self._plan
@@ -66,6 +71,12 @@ class Projector:
             send(sums, system, system.blocks, scratch, sent)
         _project(*self._plan, self._sketch, system, scratch, sent, out)
         refuse_overlap([scratch])
+        for first in range(0, len(out) if len(self._bodies.kinds) else 0, BODY_ROOTS):
+            roots = np.arange(first, min(first + BODY_ROOTS, len(out)), dtype=np.int32)
+            values = np.zeros((len(self._sketch), len(roots)))
+            rows = np.arange(len(out)) - first
+            add_body_rows(self._bodies, system, roots, Columns(values, rows, rows[:0]))
+            out[roots] += values.T @ self._sketch
         return np.linalg.norm(out, axis=1)
 
 
@@ -77,27 +88,30 @@ class Doubts:
             raise InputError("this model has no uncertainty tables: refit it with --basis-from")
         self._basis, self._tables = model.basis, model.uncertainty
         self._project = Projector(model.basis, model.uncertainty.grade.matrix)
-        bare = replace(model, coefficients=0 * model.coefficients, one_body=0 * model.one_body)
+        bare = Model(model.basis, 0 * model.coefficients, 0 * model.one_body)
         self._evaluate = Evaluator(bare, threads)
-        self._core_only = self._evaluate.dots
+        self._core_only = self._evaluate.dots, self._evaluate.amplitudes
 
     def grades(self, system: System) -> Floats:
         """(atoms,) at most 1 on the training data."""
         return self._project(system) / self._tables.norms[system.elements]
 
     @cached_property
-    def _probes(self) -> list[tuple[Floats, Dots]]:
+    def _probes(self) -> list[tuple[Floats, Dots, Floats]]:
         """Each column of the sketch, as the one-body energies and the plan of a potential."""
         planner, count = Planner(self._basis), len(self._basis.numbers)
-        return [(c[:count], planner.dots(c[count:])) for c in self._tables.posterior.matrix.T]
+        return [
+            (c[:count], planner.dots(c[count:]), node_amplitudes(self._evaluate.bodies, c[count:]))
+            for c in self._tables.posterior.matrix.T
+        ]
 
     def deviations(self, system: System) -> tuple[float, Floats]:
         """The standard deviations of the energy, and of the forces (atoms, 3)."""
-        self._evaluate.dots = self._core_only
+        self._evaluate.dots, self._evaluate.amplitudes = self._core_only
         core = self._evaluate(system)
         energy, forces = 0.0, np.zeros_like(core.forces)
-        for one_body, dots in self._probes:
-            self._evaluate.dots = dots
+        for one_body, dots, amplitudes in self._probes:
+            self._evaluate.dots, self._evaluate.amplitudes = dots, amplitudes
             found = self._evaluate(system)
             energy += (found.energies - core.energies + one_body[system.elements]).sum() ** 2
             forces += (found.forces - core.forces) ** 2

@@ -4,21 +4,26 @@ Such data leaves every disordered structure open. Functions chosen for it alone 
 so finely that no later repair can tame them, so the guide's hot structures join the search.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+from mbpot.data.frame import Frame
 from mbpot.fit.problem import FORCES, Problem, label_counts
-from mbpot.fit.repair import stand_in_problem
-from mbpot.fit.stress_test import Run, StressTest
+from mbpot.fit.stand_ins import stand_in_problem
+from mbpot.fit.starts import Start
+from mbpot.fit.stress_test import Run
 
 COLD = 0.08  # eV/Å; thermal forces are larger, even in soft metals at room temperature
 COLD_COST = 3.3  # in units of Costs.unit; a dearer model would mostly refine the stand-ins
 CONDITIONS = list(
     product((0.1, 0.15, 0.25, 0.4, 0.6, 0.9, 1.3), (1.15, 1.0, 0.88, 0.77, 0.68, 0.6))
 )
-WEIGHT = 2e-4  # of a stand-in frame, for each force label of the data
+from mbpot.fit.norms import K
+
+WEIGHT = K.get("bw", 2e-4)  # of a stand-in frame, for each force label of the data
 
 
 def is_cold(problem: Problem) -> bool:
@@ -28,15 +33,17 @@ def is_cold(problem: Problem) -> bool:
     return hot < 0.1 * sum(map(len, frames)) and 2 * len(frames) > len(problem.frames)
 
 
-def ballast(problem: Problem, test: StressTest) -> Problem:
-    runs = [Run(start, *own) for start in test.starts for own in CONDITIONS]
-    frames = test.precautions(runs, every=1)
+def runs(starts: Sequence[Start]) -> list[Run]:
+    return [Run(start, *own) for start in starts if start.atoms.pbc.all() for own in CONDITIONS]
+
+
+def weighed(problem: Problem, frames: Sequence[Frame]) -> Problem:
     labels = label_counts(problem.frames)[:, FORCES] @ problem.weights[:, FORCES]
     own = stand_in_problem(problem, [replace(frame, group="stand-ins") for frame in frames])
     return replace(own, weights=own.weights * WEIGHT * labels)
 
 
-def with_ballast(problem: Problem, extra: Problem) -> Problem:
+def joined(problem: Problem, extra: Problem) -> Problem:
     """Its frames go to the folds other than the referee, which judges by real labels alone."""
     others = np.delete(np.arange(problem.fold_count), problem.referee)
     return replace(

@@ -11,8 +11,11 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from mbpot.arrays import Floats
-from mbpot.basis.basis import Basis
-from mbpot.basis.functions import COUPLE, HOP, Bond, Branch, Function
+from mbpot.basis import trees
+from mbpot.basis.angles import COUPLE, HOP, Bond, Branch, Function
+from mbpot.basis.basis import AnyFunction, Basis
+from mbpot.basis.distances import DistanceFunction
+from mbpot.fit.census import Census
 from mbpot.fit.survey import Survey
 from mbpot.model.couplings import entries
 
@@ -28,6 +31,10 @@ RATES = {
     "entry": 0.066,  # an entry of a coupling
     "branch": 0.8,  # a branch
     "dot": 0.025,  # a component of a dot product
+    "sorted": 12.0,  # a neighbour of a body's root
+    "kind": 5.0,  # looking for one kind of body
+    "pair": 5.0,  # a distance in a body
+    "node": 0.25,  # a product in a body
 }
 SKIN = 1.0  # Å
 
@@ -38,13 +45,18 @@ Work = dict[str, float]
 class RunTime:
     unit = 1.0  # about the cost of a model with 300 functions
 
-    def __init__(self, basis: Basis, survey: Survey) -> None:
+    def __init__(self, basis: Basis, survey: Survey, census: Census | None = None) -> None:
+        self._census = census or Census(basis, survey)
+        self._reached = cache(lambda shell, depth: survey.neighbours(depth * cutoffs[shell].max()))
         cutoffs = [shell.cutoff for shell in basis.shells]
         self._slots = [survey.neighbours(cutoff) for cutoff in cutoffs]
         self._listed = [survey.neighbours(cutoff.max() + SKIN) for cutoff in cutoffs]
         self._parts_of = cache(lambda branch: frozenset(self._branch_parts(branch)))
 
-    def parts(self, function: Function) -> frozenset[Part]:
+    def parts(self, function: AnyFunction) -> frozenset[Part]:
+        if isinstance(function, DistanceFunction):
+            reach = "sorted", function.shell, trees.depth(function.shape)
+            return frozenset({reach, ("kind", function.body), ("nodes", function)})
         left, right = function.branches
         return self._parts_of(left) | self._parts_of(right) | {("dot", function._replace(centre=0))}
 
@@ -93,19 +105,30 @@ class RunTime:
                 return {"entry": _entry_count(kind, a.l, b.l, L, a == b), "branch": 1}
             case "dot", Function() as function:
                 return {"dot": 2 * (2 * function.L + 2)}
+            case "sorted", int(shell), int(depth):
+                return {"sorted": self._reached(shell, depth)}
+            case "kind", DistanceFunction() as body:
+                return {"kind": 1, "pair": self._bodies(body) * len(body.degrees)}
+            case "nodes", DistanceFunction() as function:
+                return {"node": self._bodies(function.body) * len(function.orbit)}
         raise AssertionError(part)
 
-    def total_work(self, functions: Iterable[Function]) -> Work:
+    def _bodies(self, body: DistanceFunction) -> float:
+        """For each atom. A rare kind still takes a whole vector for each block that has one."""
+        count = self._census.bodies(body.shape, body.shell).get(body, 0.0)
+        return count + min(4 * count, 0.15)
+
+    def total_work(self, functions: Iterable[AnyFunction]) -> Work:
         total = dict.fromkeys(RATES, 0.0) | {"atom": 1.0}
         for part in dict.fromkeys(p for f in functions for p in sorted(self.parts(f), key=repr)):
             for kind, amount in self.work(part).items():
                 total[kind] += amount
         return total
 
-    def cost(self, functions: Iterable[Function]) -> float:
+    def cost(self, functions: Iterable[AnyFunction]) -> float:
         return microseconds(self.total_work(functions))
 
-    def matrix(self, functions: Iterable[Function]) -> tuple[csr_array, Floats, float]:
+    def matrix(self, functions: Iterable[AnyFunction]) -> tuple[csr_array, Floats, float]:
         """Which parts each function needs (functions, parts), their prices, and the base price."""
         number: dict[Part, int] = {}
         rows = [[number.setdefault(p, len(number)) for p in self.parts(f)] for f in functions]
@@ -120,10 +143,10 @@ class FunctionCount:
 
     unit = 300.0
 
-    def cost(self, functions: Iterable[Function]) -> float:
+    def cost(self, functions: Iterable[AnyFunction]) -> float:
         return float(len(list(functions)))
 
-    def matrix(self, functions: Iterable[Function]) -> tuple[csr_array, Floats, float]:
+    def matrix(self, functions: Iterable[AnyFunction]) -> tuple[csr_array, Floats, float]:
         count = len(list(functions))
         return eye_array(count, format="csr"), np.ones(count), 0.0
 

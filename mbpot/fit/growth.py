@@ -5,29 +5,27 @@ frames does not show it. So one fold, the referee, has no say in the line. Its e
 and say when to stop.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mbpot.arrays import Ints
-from mbpot.basis.basis import Basis
-from mbpot.basis.functions import Function
-from mbpot.basis.index_sets import total_degree
+from mbpot.basis.basis import AnyFunction, Basis, ordered
+from mbpot.basis.distances import DistanceFunction
 from mbpot.fit import ranks
+from mbpot.fit.catalogue import Catalogue
 from mbpot.fit.cost import Costs
 from mbpot.fit.pool import Frontier
 from mbpot.fit.problem import Problem
 from mbpot.fit.residuals import Errors
-from mbpot.fit.ridge import FIRST_PENALTY, Ridge, ridge_of
+from mbpot.fit.ridge import Ridge, ridge_of
 from mbpot.fit.selection import Selector
 from mbpot.fit.stream import Advance, residuals
 from mbpot.fit.weighing import overall_error
 
 KEPT = 0.4  # the most of a pool that may be chosen: without losers there is no selection
 SCARCE_ATOMS = 30_000  # with less data, a model is chosen again with the referee's frames too
-SEED_DEGREES = {2: 8, 3: 7, 42: 5, 53: 3}
-SCOUT_STARS, SCOUT_HOPS = {2: 6, 3: 5, 42: 3}, {41: 4, 52: 2, 51: 1}
 
 
 class Candidate(NamedTuple):
@@ -38,50 +36,30 @@ class Candidate(NamedTuple):
     errors: Errors | None = None  # on the referee's frames
 
 
-def seed_functions(space: Basis, shapes: Collection[int], shell: int) -> list[Function]:
-    """A first pool: low degrees that ignore the elements, and lower ones that do not."""
-    degrees = {shape: SEED_DEGREES[shape] for shape in shapes if shape in SEED_DEGREES}
-    low = {shape: degree // 2 for shape, degree in degrees.items() if shape in (2, 3)}
-    by_element = total_degree(low, min(len(space.weights), 4), shell)
-    return sorted({*total_degree(degrees, 1, shell), *by_element})
-
-
 class Growth:
     def __init__(
-        self,
-        space: Basis,
-        costs: Costs,
-        shapes: Collection[int],
-        shells: Sequence[int],
-        penalty: float | None,
+        self, catalogue: Catalogue, costs: Costs, shells: Sequence[int], penalty: float, tune: bool
     ) -> None:
-        """It draws on these `shells` of `space`. A `penalty` of None is chosen for each model."""
-        self.space, self.costs, self.shapes, self.shells = space, costs, shapes, shells
-        self.is_tuned, self.penalty = penalty is None, penalty or FIRST_PENALTY
-        self.chosen: dict[Function, float] = {}  # with what dropping each would lose
-        self._lost: dict[Function, float] = {}
-        self._frontier = Frontier(shapes, len(space.weights))
+        """It draws on these `shells`. With `tune`, the penalty is chosen again for each model."""
+        self.catalogue, self.costs, self.shells = catalogue, costs, shells
+        self.is_tuned, self.penalty = tune, penalty
+        self.chosen: dict[AnyFunction, float] = {}  # with what dropping each would lose
+        self._lost: dict[AnyFunction, float] = {}
+        self._frontier = Frontier(catalogue)
 
-    def seed(self) -> list[Function]:
-        return [f for shell in self.shells for f in seed_functions(self.space, self.shapes, shell)]
+    def seed(self) -> list[AnyFunction]:
+        return self.catalogue.seed(self.shells)
 
-    def next_pool(self, size: int, scouts: Iterable[Function] = ()) -> list[Function]:
+    def next_pool(self, size: int, with_scouts: bool = False) -> list[AnyFunction]:
+        scouts = self.catalogue.scouts(self.shells) if with_scouts else []
+        size += sum(
+            isinstance(f, DistanceFunction) for f in scouts
+        )  # they would crowd out the rest
         return self._frontier.next_pool(self.chosen, self._lost, scouts, tuple(self.shells), size)
-
-    def scouts(self) -> list[Function]:
-        """Functions that open a shell or a hop. These parts are dear and pay only when many
-        functions share them, so single steps from the chosen set would never find them."""
-        stars = [(SCOUT_STARS, shell) for shell in self.shells]
-        return [
-            function
-            for degrees, shell in [*stars, *((SCOUT_HOPS, shell) for shell in self.shells[:2])]
-            for function in total_degree(degrees, 1, shell)
-            if function.shape in self.shapes
-        ]
 
     def rescored(self, problem: Problem, candidates: Sequence[Candidate]) -> list[Candidate]:
         """The candidates of `scan`, judged by the referee on more frames."""
-        ridge = self._ridge(problem, sorted({f for c in candidates for f in c.basis.functions}))
+        ridge = self._ridge(problem, ordered(f for c in candidates for f in c.basis.functions))
         own = [set(c.basis.functions) for c in candidates]
         sets = [np.flatnonzero([f in chosen for f in ridge.basis.functions]) for chosen in own]
         judged = [
@@ -91,7 +69,7 @@ class Growth:
         return ranks.agreed(judged)
 
     def scan(
-        self, problem: Problem, pool: Sequence[Function], budgets: Iterable[float]
+        self, problem: Problem, pool: Sequence[AnyFunction], budgets: Iterable[float]
     ) -> list[Candidate]:
         """A quick round for small models, which cannot overfit much: no referee."""
         ridge = self._ridge(problem, pool)
@@ -109,7 +87,11 @@ class Growth:
         return self._remember(selector, chosen, found)
 
     def round(
-        self, problem: Problem, pool: Sequence[Function], budgets: Sequence[float], advance: Advance
+        self,
+        problem: Problem,
+        pool: Sequence[AnyFunction],
+        budgets: Sequence[float],
+        advance: Advance,
     ) -> list[Candidate]:
         """The best admissible subset of `pool` for each of the rising budgets."""
         ridge = self._ridge(problem, pool, advance)
@@ -131,9 +113,9 @@ class Growth:
         return self._remember(blind, chosen, found)
 
     def _ridge(
-        self, problem: Problem, pool: Sequence[Function], advance: Advance | None = None
+        self, problem: Problem, pool: Sequence[AnyFunction], advance: Advance | None = None
     ) -> Ridge:
-        basis = self.space.with_functions(ranks.agreed(pool))
+        basis = self.catalogue.space.with_functions(ranks.agreed(pool))
         return ridge_of(problem, basis, advance)
 
     def _judged(

@@ -14,7 +14,15 @@ from mbpot.arrays import Floats
 from mbpot.data.frame import Frame
 from mbpot.data.isolated import isolated_energies
 from mbpot.errors import InputError
-from mbpot.fit.problem import ENERGY, Problem, assign_folds, composition, label_counts
+from mbpot.fit.problem import (
+    ENERGY,
+    FORCES,
+    STRESS,
+    Problem,
+    assign_folds,
+    composition,
+    label_counts,
+)
 from mbpot.fit.settings import NamedCalculator, Settings
 from mbpot.fit.weighing import FIRST_BALANCE, given_balance, trust_in_labels
 
@@ -84,6 +92,8 @@ def pose(
     isolated, frames = isolated_energies(less_baseline(frames, settings.baseline))
     counted = given_balance(settings, FIRST_BALANCE) > 0
     frames = [f for f, n in zip(frames, label_counts(frames), strict=True) if n @ counted]
+    if not counted[[FORCES, STRESS]].any():  # then no pass needs to work out derivatives
+        frames = [replace(frame, forces=None, stress=None) for frame in frames]
     if len(frames) < 2:
         raise InputError("a fit needs at least two labelled frames that have weight")
     numbers = numbers or np.unique(np.concatenate([f.numbers for f in frames])).tolist()
@@ -93,6 +103,8 @@ def pose(
 
     weights = (label_counts(frames) > 0) * counted * np.array([[f.weight] for f in frames])
     counts = composition(frames, numbers)
+    if settings.total_energies:
+        weights[:, ENERGY] *= counts.sum(axis=1) ** 2
     if not counts.any(axis=0).all():
         raise InputError(
             f"the basis has {symbols[counts.any(axis=0).argmin()]}, which the data lacks"

@@ -25,9 +25,12 @@ def cross_validate(problem: Problem, basis: Basis, penalty: float | None = None)
 def weigh(
     plain: Problem, trust: Floats, basis: Basis, settings: Settings, progress: Progress
 ) -> tuple[Problem, Floats]:
-    """The weighted problem and its balance (3,), from two fits of `basis`."""
+    """The weighted problem and its balance (3,), from two fits of `basis` unless all is given."""
     weights = plain.weights * trust[:, None] * given_balance(settings, FIRST_BALANCE)
+    given = given_balance(settings, np.full(3, np.nan))
     is_checked = weights[:, FORCES].any() and weights[:, STRESS].any()
+    if not (is_checked or settings.robust or np.isnan(given[weights.any(axis=0)]).any()):
+        return replace(plain, weights=weights), np.nan_to_num(given)
     if is_checked:
         weights[:, STRESS] = 0
     errors = cross_validate(replace(plain, weights=weights), basis)

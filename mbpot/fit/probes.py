@@ -18,6 +18,10 @@ def dimers(first: int, second: int, distances: Iterable[float]) -> list[Atoms]:
     return [Atoms([first, second], [(0, 0, 0), (0, 0, r)]) for r in distances]
 
 
+def triangles(number: int, sides: Iterable[float]) -> list[Atoms]:
+    return [Atoms([number] * 3, np.eye(3) * r / np.sqrt(2)) for r in sides]
+
+
 def scaled(atoms: Atoms, factor: float) -> Atoms:
     """A copy with all lengths multiplied by `factor`."""
     return Atoms(

@@ -14,7 +14,8 @@ from mbpot.arrays import Bools, Floats, Ints
 from mbpot.basis.basis import Basis
 from mbpot.basis.elements import element_indices
 from mbpot.data.frame import Frame
-from mbpot.engine.design import Design, row_count
+from mbpot.engine.design import Design
+from mbpot.fit.norms import ROUGHNESS, Norm
 from mbpot.model.model import Model
 
 KINDS = ENERGY, FORCES, STRESS = range(3)
@@ -39,11 +40,17 @@ class Problem:
     one_body: Floats  # (elements,) subtracted from the energies, which keeps the sums small
     is_fixed: Bools  # (elements,) whether `one_body` is final, or the fit may correct it
     contrast_penalty: float = 0.0  # the least penalty on functions that tell elements apart
+    norm: Norm = ROUGHNESS
 
     @property
     def referee(self) -> int:
         """The fold that has no say in which functions are chosen."""
         return self.fold_count // 2
+
+    @property
+    def label_count(self) -> int:
+        """How many numbers the fit sees."""
+        return int((label_counts(self.frames) * (self.weights > 0)).sum())
 
     def subset(self, chosen: Ints, boost: Floats | float = 1.0) -> "Problem":
         frames = [self.frames[k] for k in chosen]
@@ -56,19 +63,28 @@ class Problem:
         return Model(basis, coefficients, self.one_body + corrections)
 
     def rows(self, design: Design, members: Ints) -> Rows:
-        """The target is what the functions must fit: label - core - `one_body`."""
+        """The target is what the functions must fit: label - core - `one_body`.
+
+        Forces and virials are left out if no frame of the batch has such a label.
+        """
         frames, elements = [self.frames[k] for k in members], len(self.one_body)
         sizes = np.array([len(frame) for frame in frames])
-        matrix = np.zeros((elements + len(design.basis) + 1, row_count(frames)))
-        design.rows(frames, out=matrix[elements:])
-        energies = slice(3 * sizes.sum(), 3 * sizes.sum() + len(frames))
-        counts = composition(frames, self.numbers).T
-        matrix[:elements, energies] = counts * ~self.is_fixed[:, None]
-        matrix[-1] = labels(frames) - matrix[-1]
-        matrix[-1, energies] -= self.one_body @ counts
-        matrix[:, energies.start :] /= np.concatenate([sizes, np.repeat(sizes, 6)])
         frame = np.concatenate([np.repeat(members, 3 * sizes), members, np.repeat(members, 6)])
-        kind = np.repeat([FORCES, ENERGY, STRESS], [energies.start, len(frames), 6 * len(frames)])
+        kind = np.repeat([FORCES, ENERGY, STRESS], [3 * sizes.sum(), len(frames), 6 * len(frames)])
+        target, height = labels(frames), elements + len(design.basis) + 1
+        if any(f.forces is not None or f.stress is not None for f in frames):
+            matrix = np.zeros((height, len(kind)))
+            design.rows(frames, out=matrix[elements:])
+        else:
+            frame, target, kind = members, target[kind == ENERGY], kind[kind == ENERGY]
+            values = design.values(frames, np.repeat(np.arange(len(frames)), sizes))
+            matrix = np.vstack([np.zeros((elements, len(frames))), values])
+        first, counts = np.count_nonzero(kind == FORCES), composition(frames, self.numbers).T
+        energies = slice(first, first + len(frames))
+        matrix[:elements, energies] = counts * ~self.is_fixed[:, None]
+        matrix[-1] = target - matrix[-1]
+        matrix[-1, energies] -= self.one_body @ counts
+        matrix[:, first:] /= np.concatenate([sizes, np.repeat(sizes, 6)])[: len(kind) - first]
         return Rows(matrix, frame, kind)
 
 

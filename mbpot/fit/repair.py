@@ -1,92 +1,99 @@
-"""Closing the holes that the stress test finds.
+"""Closing the holes that the stress test finds, by means that the real data hardly feels.
 
-Harsh structures join the fit with the guide's labels, at the largest weight that the real data
-hardly feels. They then decide only what the real data leaves open.
+Stand-ins: harsh structures join the fit with the guide's labels, at a small weight.
+Bounds: scans must rise, and what a failed run went through must lie above its start.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mbpot.arrays import Floats
+from mbpot.basis.radial import Core
 from mbpot.data.frame import Frame
-from mbpot.fit import ranks
-from mbpot.fit.problem import ENERGY, Problem, composition, label_counts
+from mbpot.fit import ballast, ranks, resources
+from mbpot.fit.bounds import Bounds
+from mbpot.fit.crowding import wall_for
+from mbpot.fit.guide import fit_guide, labelled
+from mbpot.fit.norms import K
+from mbpot.fit.problem import Problem
+from mbpot.fit.progress import Progress
 from mbpot.fit.ridge import Ridge, Solution
-from mbpot.fit.stress_test import StressTest
+from mbpot.fit.stand_ins import admit
+from mbpot.fit.stress_test import STEPS, StressTest, Walk
+from mbpot.fit.survey import Survey
+from mbpot.model.wall import Wall
 
 ROUNDS = 8
-# How much the cross-validated loss may rise, in a round and in all. Errors rise by half as much.
-ALLOWANCE, TOTAL_ALLOWANCE = 0.005, 0.025
-# If heat alone still leads into holes after that, they are closed at a price in accuracy.
-DIRE_ROUNDS, DIRE_ALLOWANCE = 12, 0.05
-WEIGHTS = 10.0 ** np.arange(-11, -2.9, 0.25)  # of a stand-in frame, as a share of the loss
+# The shares by which the cross-validated loss may rise. Errors rise by half as much.
+ROUND_ALLOWANCE, STAND_IN_ALLOWANCE, BOUND_ALLOWANCE = 0.005, 0.015, K.get("ba", 0.015)
+ATOMS_PER_STEP, LONGEST = 50, 1500  # a larger fit can afford longer runs, which find slower falls
 
 
-class Repaired(NamedTuple):
-    solution: Solution
-    rounds: int  # that had something to repair
-    left: list[str]  # where the stress test still fails
+class Repair:
+    """One for each fit; it serves every model of the front."""
 
+    def __init__(self, problem: Problem, survey: Survey, core: Core, progress: Progress) -> None:
+        self._problem, self._survey, self._progress = problem, survey, progress
+        test = self._test = StressTest(problem, survey, core)
+        self._guide, walks = fit_guide(problem, survey, core, test)
+        scans = labelled(self._guide, (atoms for scan in test.scans for atoms in scan[12:38:6]))
+        condensed = (walk for walk in walks if walk.run.start.atoms.pbc.all())
+        self._precautions = scans + self._stand_ins(condensed, slice(1, None, 2))
+        self._ballast = None
+        if ballast.is_cold(problem):
+            progress.say("the data holds next to no thermal motion: adding rough stand-ins for it")
+            walks = test.walks(self._guide, self._guide, ballast.runs(test.starts), seed=0)
+            self._ballast = ballast.weighed(problem, scans + self._stand_ins(walks, slice(1, None)))
 
-def repair(
-    problem: Problem, ridge: Ridge, solution: Solution, test: StressTest, precautions: list[Frame]
-) -> Repaired:
-    """Adds the stand-in labels to `ridge.total`."""
-    frames, most = precautions, (1 + TOTAL_ALLOWANCE) * solution.loss
-    for attempt in range(ROUNDS + DIRE_ROUNDS):
-        gram = solution.loss * ridge.gram_of(stand_in_problem(problem, frames))
-        limit = min(most, (1 + ALLOWANCE) * solution.loss)
-        if attempt >= ROUNDS:
-            limit = (1 + DIRE_ALLOWANCE) * solution.loss
-        solution = _admit(ridge, gram, solution, limit)
-        model = problem.model(ridge.basis, solution.whole)
-        failures = test.failures(model, seed=attempt + 1)
-        # A model with so many holes passes some runs by luck, so it must pass several.
-        for seed in range(1, 4) if attempt >= ROUNDS else ():
-            failures += test.failures(model, seed=100 * seed + attempt)
-        is_dire = any(failure.is_dire for failure in failures)
-        if not failures or (attempt + 1 >= ROUNDS and not is_dire):
-            break
-        frames = [frame for failure in failures for frame in failure.frames]
-        frames += precautions if attempt + 1 >= ROUNDS else []
-    return Repaired(solution, attempt, list(dict.fromkeys(failure.where for failure in failures)))
+    def _stand_ins(self, walks: Iterable[Walk], part: slice) -> list[Frame]:
+        return [f for own in walks for f in labelled(self._guide, own.snapshots[part], own.floor)]
 
+    def for_search(self) -> Problem:
+        return ballast.joined(self._problem, self._ballast) if self._ballast else self._problem
 
-def _admit(ridge: Ridge, gram: Floats, solution: Solution, most: float) -> Solution:
-    """Add `gram` to the normal equations at the largest weight that keeps the loss below `most`."""
-    before, weight = ridge.total, 0.0
-    low, high = -1, len(WEIGHTS)
-    while high - low > 1:
-        middle = (low + high) // 2
-        ridge.total = before + WEIGHTS[middle] * gram
-        trial = ranks.agreed(ridge.fit(range(len(ridge.basis)), solution.penalty, tune=False))
-        if trial.loss <= most and trial.penalty == solution.penalty:
-            low, weight, solution = middle, WEIGHTS[middle], trial
-        else:
-            high = middle
-    ridge.total = before + weight * gram
-    return solution
+    def add_ballast(self, ridge: Ridge) -> None:
+        if self._ballast:
+            ridge.total += ridge.gram_of(self._ballast)
 
-
-def stand_in_problem(problem: Problem, frames: Sequence[Frame]) -> Problem:
-    """Each label weighs by its relative error, so the harshest frames do not drown the rest."""
-    sizes = np.array([len(frame) for frame in frames])
-    counts = label_counts(frames)
-    energies = (
-        np.array([f.energy or 0.0 for f in frames])
-        - composition(frames, problem.numbers) @ problem.one_body
-    )
-    energies = abs(energies / sizes) * (counts[:, ENERGY] > 0)
-    forces = np.array(
-        [np.sqrt(np.mean(np.square(0 if f.forces is None else f.forces))) for f in frames]
-    )
-    scales = np.column_stack(
-        [0.3 + 0.3 * energies, 1 + 0.3 * energies + 0.5 * forces, 1 + 2 * energies]
-    )
-    weights = (counts > 0) / scales**2 / np.maximum(counts, 1)
-    return replace(
-        problem, frames=frames, folds=np.zeros(len(frames), int), fold_count=1, weights=weights
-    )
+    def __call__(
+        self, ridge: Ridge, first: Solution
+    ) -> tuple[Solution, Wall | None, dict[str, Any]]:
+        """The repaired solution, its wall and a record. It adds the stand-ins to `ridge.total`."""
+        self._progress.stage("stress test")
+        problem, basis, test = self._problem, ridge.basis, self._test
+        bounds, wall = (
+            Bounds(problem, ridge, test.scans),
+            wall_for(basis, problem.frames, self._survey),
+        )
+        steps = int(np.clip(resources.atom_count(problem) / ATOMS_PER_STEP, STEPS, LONGEST))
+        frames, free = self._precautions, first
+        for attempt in range(ROUNDS):
+            most = min((1 + STAND_IN_ALLOWANCE) * first.loss, (1 + ROUND_ALLOWANCE) * free.loss)
+            free = admit(problem, ridge, frames, free, most)
+            solution = ranks.agreed(bounds.enforced(free, BOUND_ALLOWANCE * first.loss))
+            model = replace(problem.model(basis, solution.whole), wall=wall)
+            walks = test.walks(model, self._guide, test.runs, ROUNDS + attempt, steps)
+            failed = bounds.add_failures(walks)
+            if K.get("v"):
+                print(
+                    attempt,
+                    round(free.loss / first.loss, 4),
+                    round(solution.loss / first.loss, 4),
+                    test.dips(model),
+                    [(str(w.run)[12:], len(w.snapshots)) for w in failed],
+                    flush=True,
+                )
+            if not failed:
+                break
+            frames = self._stand_ins(failed, slice(-4, None))
+        left = list(dict.fromkeys([*test.dips(model), *(str(walk.run) for walk in failed)]))
+        rise = float(np.sqrt(solution.loss / first.loss)) - 1
+        if attempt:
+            self._progress.say(
+                f"repaired holes in {attempt} round(s); errors changed by {rise:+.1%}"
+            )
+        if left:
+            self._progress.say(f"warning: the stress test still fails for {', '.join(left)}")
+        return solution, wall, {"rise": round(rise, 4), "failed": left}

@@ -13,7 +13,7 @@ from mbpot.fit.problem import members_of_groups, volume
 ALL = "all"
 UNITS = {"energy": "meV/atom", "forces": "meV/Å", "stress": "GPa"}
 
-# errors[group] has "frames", and {"mae", "rmse"} for each key of UNITS that the group has labels of
+# errors[group] has "frames", and {"mae", "rmse", "max"} for each key of UNITS with labels
 Errors = dict[str, dict]
 
 
@@ -23,6 +23,7 @@ class Residuals(NamedTuple):
     counts: Ints  # (frames, 3) by kind
     absolute: Floats  # (frames, 3)
     squared: Floats  # (frames, 3)
+    largest: Floats  # (frames, 3)
 
     def mean_errors(self, frames: Sequence[Frame]) -> Errors:
         """By group, in UNITS. The last entry, ALL, covers every frame."""
@@ -40,5 +41,10 @@ class Residuals(NamedTuple):
                 if count := self.counts[members, kind].sum():
                     mae = self.absolute[members, kind] @ unit / count
                     rmse = np.sqrt(self.squared[members, kind] @ unit**2 / count)
-                    errors[group][name] = {"mae": float(f"{mae:.5g}"), "rmse": float(f"{rmse:.5g}")}
+                    found = {
+                        "mae": mae,
+                        "rmse": rmse,
+                        "max": (self.largest[members, kind] * unit).max(),
+                    }
+                    errors[group][name] = {norm: float(f"{e:.5g}") for norm, e in found.items()}
         return errors

@@ -1,35 +1,27 @@
 """Tikhonov least squares, cross-validated from one Gram matrix for each fold.
 
-Columns are scaled to unit norm, and function f is penalised by penalty · roughness(f)².
-One-body energies are not penalised.
+Columns are scaled to unit length. `mbpot.fit.norms` has the penalty, which spares the one-body
+energies.
 """
 
-from collections.abc import Sequence
-from math import prod, sqrt
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from mbpot.arrays import Floats, Ints
 from mbpot.basis.basis import Basis
-from mbpot.basis.functions import Function
 from mbpot.engine.threads import in_parallel
 from mbpot.errors import InputError
+from mbpot.fit.norms import ROUGHNESS, Norm
 from mbpot.fit.problem import Problem
 from mbpot.fit.stream import Advance, normal_equations
 
-FIRST_PENALTY = 1e-7
-LOWEST_PENALTY, HIGHEST_PENALTY = 1e-12, 1e-2
+FIRST_PENALTY = ROUGHNESS.penalties[1]
 PENALTY_STEP = 10**0.5
 JITTER = 1e-11  # keeps the one-body energies defined when all frames have one composition
-
-
-def roughness(function: Function) -> float:
-    """Radial wiggles overfit far more readily than angular ones, and more so in products."""
-    radial = prod((1 + bond.n) ** 2 for bond in function.bonds)
-    angular = sqrt(1 + sum(bond.l for bond in function.bonds))
-    return radial * angular * (1 + function.element_degree) / 25
 
 
 class Solution(NamedTuple):
@@ -44,7 +36,9 @@ class Solution(NamedTuple):
 class Ridge:
     """The normal equations of a pool of functions, from which any subset can be fitted."""
 
-    def __init__(self, basis: Basis, grams: Floats, contrast_penalty: float = 0.0) -> None:
+    def __init__(
+        self, basis: Basis, grams: Floats, contrast_penalty: float = 0.0, norm: Norm = ROUGHNESS
+    ) -> None:
         """Takes `grams` over, and scales them in place."""
         self.basis, self.grams, self.contrast_penalty = basis, grams, contrast_penalty
         self.elements = len(basis.numbers)
@@ -54,10 +48,7 @@ class Ridge:
         grams *= self.scale
         grams *= self.scale[:, None]
         self.total = grams.sum(axis=0)
-        self.stiffness = np.array(
-            [0] * self.elements + [roughness(f) ** 2 for f in basis.functions]
-        )
-
+        self.norm, self.stiffness = norm, norm.stiffness(basis, self.scale[:-1])
         contrasts = [f.element_degree > 0 for f in basis.functions]
         self._is_contrast = np.array([False] * self.elements + contrasts)
 
@@ -72,12 +63,7 @@ class Ridge:
         penalties = np.maximum(penalty, self.contrast_penalty * self._is_contrast)
         return penalties * self.stiffness + JITTER * (self.stiffness == 0)
 
-    def fit(
-        self,
-        chosen: Sequence[int] | Ints,
-        penalty: float,
-        tune: bool = True,
-    ) -> Solution:
+    def fit(self, chosen: Sequence[int] | Ints, penalty: float, tune: bool = True) -> Solution:
         """Fit the `chosen` functions. With `tune`, walk downhill from `penalty` to the best."""
         columns = self.columns(chosen)
         folds = in_parallel(lambda gram: _block(gram, np.append(columns, -1)), self.grams)
@@ -89,37 +75,70 @@ class Ridge:
             root = np.linalg.cholesky(matrix.T)  # NumPy's, which lets other threads run
             return cho_solve((root.T, False), gram[-1, :-1], check_finite=False)
 
-        def validate(penalty: float) -> tuple[float, float, Floats]:
-            try:
-                held_out = np.array(in_parallel(lambda gram: solve(total - gram, penalty), folds))
-            except np.linalg.LinAlgError:  # too small a penalty for the rounding errors
-                if penalty > HIGHEST_PENALTY:
-                    raise InputError(
-                        "the fit overflows: the labels or weights are absurd"
-                    ) from None
-                return validate(penalty * PENALTY_STEP**2)
+        def validate(penalty: float) -> tuple[float, Floats]:
+            held_out = np.array(in_parallel(lambda gram: solve(total - gram, penalty), folds))
             errors = np.column_stack([held_out, -np.ones(len(folds))])
             loss = sum(e @ gram @ e for e, gram in zip(errors, folds, strict=True))
-            return max(float(loss), 1e-14 * total[-1, -1], 1e-300), penalty, held_out
+            return max(float(loss), 1e-14 * total[-1, -1], 1e-300), held_out
 
-        best = validate(penalty)
-        # A smaller penalty must earn its place: a larger one is the safer away from the data,
-        # and functions that were selected on these folds make the small ones look too good.
-        for factor, gain in ((PENALTY_STEP, 1.006), (1 / PENALTY_STEP, 0.99)) if tune else ():
-            while LOWEST_PENALTY <= best[1] * factor <= HIGHEST_PENALTY:
-                trial = validate(best[1] * factor)
-                if trial[0] > gain * best[0] or (factor < 1 and trial[1] >= best[1]):
-                    break
-                best = trial
-            if best[1] != penalty:
-                break
-        loss, penalty, held_out = best
+        penalty, loss, held_out = tuned(validate, penalty, self.norm, tune)
         scale = self.scale[columns]
         return Solution(penalty, loss, scale * solve(total, penalty), scale * held_out)
 
+    def root(self, penalty: float) -> Floats:
+        """The lower Cholesky factor of the whole pool's penalised normal matrix."""
+        return np.linalg.cholesky(self.total[:-1, :-1] + np.diag(self.diagonal(penalty)))
+
+    def condition(self, penalty: float) -> float:
+        """λmax / λmin of the penalised normal matrix (thesis 2.3), to two digits.
+
+        It is that of the functions, once the one-body energies are solved for.
+        """
+        root = self.root(penalty)[self.elements :, self.elements :].T.copy("F")
+        if len(root) < 2:
+            return 1.0
+        ends = [
+            eigsh(LinearOperator(root.shape, own), 1, v0=np.ones(len(root)), tol=1e-3)[0][0]
+            for own in (
+                lambda x: root.T @ (root @ x),
+                lambda x: cho_solve((root, False), x, False, False),
+            )
+        ]
+        return float(f"{ends[0] * ends[1]:.1e}")
+
+
+def tuned(
+    validate: Callable[[float], tuple[float, Floats]], penalty: float, norm: Norm, tune: bool
+) -> tuple[float, float, Floats]:
+    """A penalty with what `validate` gives for it. With `tune`, walk downhill to the best."""
+    lowest, _, highest = norm.penalties
+
+    def attempt(penalty: float) -> tuple[float, float, Floats]:
+        try:
+            return penalty, *validate(penalty)
+        except np.linalg.LinAlgError:  # too small a penalty for the rounding errors
+            if penalty > highest:
+                raise InputError("the fit overflows: the labels or weights are absurd") from None
+            return attempt(penalty * PENALTY_STEP**2)
+
+    best = attempt(penalty)
+    # A smaller penalty must earn its place: a larger one is the safer away from the data,
+    # and functions that were selected on these folds make the small ones look too good.
+    for factor, gain in ((PENALTY_STEP, 1.006), (1 / PENALTY_STEP, 0.99)) if tune else ():
+        while lowest <= best[0] * factor <= highest:
+            trial = attempt(best[0] * factor)
+            if trial[1] > gain * best[1] or (factor < 1 and trial[0] >= best[0]):
+                break
+            best = trial
+        if best[0] != penalty:
+            break
+    return best
+
 
 def ridge_of(problem: Problem, basis: Basis, advance: Advance | None = None) -> Ridge:
-    return Ridge(basis, normal_equations(problem, basis, advance), problem.contrast_penalty)
+    return Ridge(
+        basis, normal_equations(problem, basis, advance), problem.contrast_penalty, problem.norm
+    )
 
 
 def _block(matrix: Floats, indices: Ints) -> Floats:

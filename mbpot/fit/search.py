@@ -8,18 +8,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mbpot.basis.basis import Basis
 from mbpot.errors import InputError
 from mbpot.fit import resources
+from mbpot.fit.catalogue import Catalogue
 from mbpot.fit.cost import Costs
 from mbpot.fit.growth import KEPT, Candidate, Growth
-from mbpot.fit.problem import Problem, label_counts, sample
+from mbpot.fit.problem import Problem, sample
 from mbpot.fit.progress import Progress
 from mbpot.fit.residuals import ALL, UNITS
 from mbpot.fit.settings import Settings
-from mbpot.fit.survey import Survey
 
-CUTOFF_FACTORS = (1.3, 1.45, 1.6, 1.75, 1.9, 2.1, 2.3)  # times the nearest-neighbour distance
 SCAN_ATOMS, SEARCH_ATOMS = 6_000, 60_000  # larger sets are searched on a sample
 STEP = 1.2  # between the costs of neighbouring models on the front
 SCAN_COST = 0.55  # in units of Costs.unit
@@ -28,18 +26,9 @@ LARGEST_POOL = 6_500
 FLAT = 0.05  # the error "hardly falls" if doubling the cost lowers it by less than this share
 
 
-def cutoff_ladder(survey: Survey) -> list[float]:
-    spacing = min(max(survey.spacing, 2.3), 4.0)  # molecules need to see beyond their bonds
-    return [round(factor * spacing, 2) for factor in CUTOFF_FACTORS]
-
-
-def _label_count(problem: Problem) -> int:
-    return int((label_counts(problem.frames) * (problem.weights > 0)).sum())
-
-
 def largest_pool(problem: Problem, settings: Settings, costs: Costs) -> int:
     affordable = 3000 * (settings.max_cost or np.inf) / costs.unit
-    return int(min(LARGEST_POOL, 600 + min(_label_count(problem) / 6, affordable)))
+    return int(min(LARGEST_POOL, 600 + min(problem.label_count / 6, affordable)))
 
 
 def estimated_seconds(problem: Problem, pool: int) -> float:
@@ -48,7 +37,7 @@ def estimated_seconds(problem: Problem, pool: int) -> float:
 
 
 def search(
-    problem: Problem, space: Basis, costs: Costs, settings: Settings, progress: Progress
+    problem: Problem, catalogue: Catalogue, costs: Costs, settings: Settings, progress: Progress
 ) -> list[Candidate]:
     """Models of rising cost and falling cross-validated loss."""
     limit = settings.max_cost or np.inf
@@ -56,12 +45,13 @@ def search(
     budgets = np.append(rungs[rungs < limit / STEP**0.5], min(limit, rungs[-1] * STEP))
     early = budgets[budgets <= SCAN_COST * costs.unit] if len(budgets) > 1 else budgets
 
-    everything = range(len(space.shells))
+    everything = range(len(catalogue.bonded), len(catalogue.space.shells))
+    penalty, tune = settings.penalty or problem.norm.penalties[1], settings.penalty is None
     few = sample(problem, SCAN_ATOMS)
     lines, found = [], []
     progress.stage("trying cutoffs")
     for shells in [everything] if settings.cutoffs else [[k] for k in everything]:
-        lines.append(Growth(space, costs, settings.shapes, shells, settings.penalty))
+        lines.append(Growth(catalogue, costs, [*catalogue.bonded, *shells], penalty, tune))
         found.append(_scan(lines[-1], few, [*early, min(2 * early[-1], limit)]))
         progress.advance(len(lines) / len(everything))
     best = int(np.argmin([min((c.loss for c in line), default=np.inf) for line in found]))
@@ -71,7 +61,8 @@ def search(
     # The last, larger model of each line only serves to choose the cutoff to go on with.
     growth, cheap = lines[best], pareto([c for line in found for c in line[:-1]] or found[best])
     if not settings.cutoffs:
-        growth.shells = sorted({max(best - 2, 0), best, min(best + 2, everything[-1])})
+        around = {everything[k] for k in np.clip([best - 2, best, best + 2], 0, len(lines) - 1)}
+        growth.shells = sorted({*catalogue.bonded, *around})
 
     problem = sample(problem, SEARCH_ATOMS)
     front = growth.rescored(problem, cheap)
@@ -84,11 +75,11 @@ def search(
             progress.say(f"warning: the search stops early, as {advice}")
             break
         progress.stage(f"growing to cost {pair[-1]:.3g}")
-        pool = growth.next_pool(size, growth.scouts() if first else ())
+        pool = growth.next_pool(size, with_scouts=first > 0)
         front += growth.round(problem, pool, pair, progress.advance)
         progress.say(_line_about(front[-1]))
         # The fewer labels there are to a function, the more a larger model has to promise.
-        least_gain = FLAT + 3 * len(growth.chosen) / _label_count(problem)
+        least_gain = FLAT + 3 * len(growth.chosen) / problem.label_count
         is_flat = pair[-1] > LEAST_REACH * costs.unit and _gain(front, pair[-1]) < least_gain
         if is_flat or len(growth.chosen) > 0.9 * KEPT * pool_limit:
             break
@@ -103,7 +94,7 @@ def _line_about(candidate: Candidate) -> str:
 
 def _scan(growth: Growth, problem: Problem, budgets: Sequence[float]) -> list[Candidate]:
     seed = growth.seed()
-    least = growth.costs.cost(seed[:1])
+    least = growth.costs.cost(seed[:1]) if seed else np.inf
     budgets = [budget for budget in budgets if budget >= least]
     if not budgets:
         return []

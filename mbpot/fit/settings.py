@@ -1,20 +1,25 @@
 """Everything a user can set about a fit. None means: choose it from the training data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from mbpot.basis.functions import SHAPES
+from mbpot.basis.angles import SHAPES
 from mbpot.basis.index_sets import blocks_below
+from mbpot.basis.polynomials import Name as PolynomialName
 from mbpot.data.options import ReadOptions
 from mbpot.errors import InputError
 from mbpot.files import read_toml
+from mbpot.fit.norms import Name as NormName
 
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Cutoff = Annotated[float, Field(ge=1, le=10)]
+Cutoffs = Annotated[tuple[Cutoff, ...], Field(min_length=1, max_length=8)]
+Degree = Annotated[int, Field(ge=0, le=31)]
+Descriptor = Literal["angles", "distances"]
 
 
 @dataclass(frozen=True)
@@ -34,15 +39,22 @@ class Settings:
     # The basis
     max_cost: Positive | None = None
     cost: Literal["time", "functions"] = "time"
-    cutoffs: Annotated[tuple[Cutoff, ...], Field(min_length=1, max_length=8)] | None = None
+    search: Literal["functions", "blocks"] = "functions"
+    cutoffs: Cutoffs | dict[int, Cutoff] | None = None
     shapes: tuple[int, ...] = tuple(SHAPES)
-    degree: Annotated[int, Field(ge=0, le=31)] | None = None  # a fixed basis, with no search
+    degree: Degree | dict[int, Degree] | None = None  # a fixed basis, with no search
+    descriptors: Annotated[tuple[Descriptor, ...], Field(min_length=1)] | None = None
+    polynomials: PolynomialName = "legendre"
+    taper: Annotated[float, Field(gt=0, le=1)] = 0.4
     core: dict[str, Annotated[float, Field(ge=0.2, le=5)]] = field(default_factory=dict)
 
     # The loss
     penalty: Positive | None = None
+    norm: NormName = "roughness"
+    sobolev_order: Annotated[float, Field(ge=0, le=10)] = 0.5
     contrast_penalty: Weight | None = None
     energy_weight: Weight | None = None
+    total_energies: bool = False
     force_weight: Weight = 1.0
     stress_weight: Weight | None = None
     group_weights: dict[str, Weight] = field(default_factory=dict)
@@ -75,11 +87,19 @@ def validated(adapter: TypeAdapter[Any], values: dict[str, Any], origin: str) ->
 
 def settings_from(values: dict[str, Any], origin: str = "settings") -> Settings:
     settings = validated(_ADAPTER, values, origin)
+    tables = {k: v for k in ("degree", "cutoffs") if isinstance(v := getattr(settings, k), dict)}
+    if tables and settings.shapes == Settings.shapes:  # then a table says which shapes to use
+        settings = replace(settings, shapes=tuple(sorted(next(iter(tables.values())))))
     if unknown := set(settings.shapes) - set(SHAPES):
         raise InputError(f"{origin}: unknown shape {min(unknown)}; there are {list(SHAPES)}")
     smaller = {lower for shape in settings.shapes for lower, _ in blocks_below((shape, 0))}
     if missing := (smaller | {2}) - set(settings.shapes):
         raise InputError(f"{origin}: shapes must also hold {min(missing)}, which others build on")
+    for name, table in tables.items():
+        if set(table) != set(settings.shapes):
+            raise InputError(f"{origin}: {name} must list exactly the shapes {settings.shapes}")
+    if "cutoffs" in tables and settings.degree is None and settings.search != "blocks":
+        raise InputError(f'{origin}: a cutoff for each shape needs a degree, or search = "blocks"')
     return settings
 
 

@@ -1,6 +1,7 @@
 """Passes over the frames, a batch at a time on every core, so memory does not grow with them."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -44,15 +45,24 @@ def _stream(
             advance((first + len(group)) / len(batches))
 
 
+def _weighted(problem: Problem, rows: Rows) -> Floats:
+    scale = np.sqrt(problem.weights[rows.frame, rows.kind])
+    if np.count_nonzero(scale) < 0.8 * len(scale):
+        return rows.matrix.compress(scale > 0, axis=1) * scale[scale > 0]
+    return np.multiply(rows.matrix, scale, out=rows.matrix)
+
+
+def weighted_rows(problem: Problem, basis: Basis) -> tuple[Floats, Ints]:
+    """The whole matrix (elements + functions + 1, labels), and each label's fold, on every rank."""
+    design, batches = Design(basis), _batches(problem, BATCH_ATOMS)
+    parts = in_parallel(lambda batch: _weighted(problem, problem.rows(design, batch)), batches)
+    folds = np.repeat([problem.folds[batch[0]] for batch in batches], [p.shape[1] for p in parts])
+    return np.hstack(parts), folds
+
+
 @serial_blas()
 def normal_equations(problem: Problem, basis: Basis, advance: Advance | None = None) -> Floats:
     """(folds, n, n) Gram matrices of the weighted rows, n = elements + functions + 1."""
-
-    def weighted(rows: Rows) -> Floats:
-        scale = np.sqrt(problem.weights[rows.frame, rows.kind])
-        if np.count_nonzero(scale) < 0.8 * len(scale):
-            return rows.matrix.compress(scale > 0, axis=1) * scale[scale > 0]
-        return np.multiply(rows.matrix, scale, out=rows.matrix)
 
     size = len(basis.numbers) + len(basis) + 1
     grams = np.zeros((problem.fold_count, size, size))
@@ -69,7 +79,7 @@ def normal_equations(problem: Problem, basis: Basis, advance: Advance | None = N
     def mirror(strip: slice) -> None:
         grams[:, : strip.start, strip] = grams[:, strip, : strip.start].transpose(0, 2, 1)
 
-    for group in _stream(problem, basis, weighted, advance):
+    for group in _stream(problem, basis, partial(_weighted, problem), advance):
         in_parallel(add, strips)
         group.clear()
     for gram in grams:
@@ -86,11 +96,12 @@ def residuals(problem: Problem, basis: Basis, solutions: Floats) -> Residuals:
         error = abs(np.einsum("f,fr->r", solution, rows.matrix))
         place = 3 * rows.frame + rows.kind
         starts = np.flatnonzero(np.diff(place, prepend=-1))
-        return place[starts], np.add.reduceat([error, error**2], starts, axis=1)
+        totals = np.add.reduceat([error, error**2], starts, axis=1)
+        return place[starts], np.vstack([totals, np.maximum.reduceat(error, starts)])
 
     counts = label_counts(problem.frames)
-    totals = np.zeros((2, counts.size))
+    totals = np.zeros((3, counts.size))
     for _, (places, found) in chain.from_iterable(_stream(problem, basis, sums, None)):
         totals[:, places] = found
     ranks.add_up(totals)
-    return Residuals(counts, *(totals.reshape(2, -1, 3) * (counts > 0)))
+    return Residuals(counts, *(totals.reshape(3, -1, 3) * (counts > 0)))

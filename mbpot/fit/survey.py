@@ -20,6 +20,8 @@ THIN_BONDS = 12  # or below this many bonds, if that is more
 CORE_WIDTH = 0.25  # as a share of the distance where the core begins
 NEAR, FAR = 4.0, 10.0  # Å: all frames are searched for close pairs, a sample for far ones
 FAR_ATOMS = 3000
+CUTOFF_FACTORS = (1.3, 1.45, 1.6, 1.75, 1.9, 2.1, 2.3)  # times the nearest-neighbour distance
+COVALENT = 1.6  # Å; a shorter nearest-neighbour distance means molecules, or the like
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,19 @@ class Survey:
     far: Floats  # (elements, elements, bins) the same per atom, from a sample, out to FAR
     shortest: Floats  # (elements, elements); infinite for a pair never closer than NEAR
     spacing: float  # the median distance to the nearest neighbour
+    sample: Sequence[Frame]  # in random order
+
+    def cutoff_ladder(self) -> list[float]:
+        spacing = min(max(self.spacing, 2.3), 4.0)  # molecules need to see beyond their bonds
+        return [round(factor * spacing, 2) for factor in CUTOFF_FACTORS]
+
+    @property
+    def bonded_cutoff(self) -> float | None:
+        """For molecules, a cutoff that takes in their covalent bonds and little else."""
+        longest = 2 * covalent_radii[list(self.numbers)].max()
+        return (
+            round(float(np.clip(1.35 * longest, 1.5, 2.4)), 2) if self.spacing < COVALENT else None
+        )
 
     def neighbours(self, cutoff: Floats | float) -> float:
         """The mean number of neighbours within a cutoff, or within one for each pair."""
@@ -104,7 +119,10 @@ def survey(frames: Sequence[Frame], numbers: tuple[int, ...], weights: Floats) -
     near, atoms = histogram(frames, weights, NEAR)
     order = np.random.default_rng(0).permutation(len(frames))
     chosen = order[: 1 + np.searchsorted(np.cumsum([len(frames[k]) for k in order]), FAR_ATOMS)]
-    far, sampled = histogram([frames[k] for k in chosen], weights[chosen], FAR)
+    sample = [frames[k] for k in chosen]
+    far, sampled = histogram(sample, weights[chosen], FAR)
     distances = np.concatenate(nearest)
     spacing = float(np.median(distances)) if len(distances) else NEAR
-    return Survey(numbers, atoms, near, far / sampled.sum(), shortest.reshape(count, -1), spacing)
+    return Survey(
+        numbers, atoms, near, far / sampled.sum(), shortest.reshape(count, -1), spacing, sample
+    )

@@ -14,7 +14,7 @@ from mbpot.engine.design import BATCH_ATOMS, Design, batches, system_of_frames
 from mbpot.engine.threads import in_parallel
 from mbpot.engine.uncertainty import Projector
 from mbpot.fit import ranks
-from mbpot.fit.problem import ENERGY, FORCES, Problem, label_counts
+from mbpot.fit.problem import ENERGY, FORCES, Problem
 from mbpot.fit.ridge import Ridge, Solution
 from mbpot.model.model import Model
 from mbpot.model.uncertainty import Sketch, Uncertainty
@@ -113,8 +113,7 @@ def _calibrated(
     place, errors, variances = np.hstack(in_parallel(held_out, groups))
 
     # Without labels of a kind, the plain posterior stands; a rare element borrows from the rest.
-    labels = (label_counts(problem.frames) * (problem.weights > 0)).sum()
-    noise = np.tile([0, solution.loss / labels], (1 + len(basis.numbers), 1))
+    noise = np.tile([0, solution.loss / problem.label_count], (1 + len(basis.numbers), 1))
     for row in range(len(noise)):
         own = place > 0 if row and (place == row).sum() < 30 else place == row
         if variances[own].any():

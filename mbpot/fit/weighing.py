@@ -48,7 +48,12 @@ def overall_error(errors: Residuals, weights: Floats) -> float:
 
 
 def given_balance(settings: Settings, otherwise: Floats) -> Floats:
-    given = settings.energy_weight, settings.force_weight, settings.stress_weight
+    energy = (
+        1.0
+        if settings.total_energies and settings.energy_weight is None
+        else settings.energy_weight
+    )
+    given = energy, settings.force_weight, settings.stress_weight
     return np.array([otherwise[k] if given[k] is None else given[k] for k in KINDS])
 
 

@@ -5,58 +5,92 @@ engine never follows an index that came from a file. The checksum ties the two t
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from ase.data import atomic_masses, atomic_numbers
 
-from mbpot.basis.basis import Basis
-from mbpot.basis.functions import SHAPES, Bond, Function, bond_count, functions_of
+from mbpot.arrays import table
+from mbpot.basis import trees
+from mbpot.basis.angles import SHAPES, Bond, Function, bond_count, functions_of
+from mbpot.basis.basis import AnyFunction, Basis
+from mbpot.basis.distances import MAX_DEGREE, DistanceFunction, spelled
+from mbpot.basis.polynomials import Family, Name
 from mbpot.basis.radial import Core, Shell
 from mbpot.errors import InputError
 from mbpot.files import write_atomically
+from mbpot.model.bodies import node_amplitudes, plan_bodies
 from mbpot.model.model import Model
-from mbpot.model.plan import Planner, plan, table
+from mbpot.model.plan import Planner, plan
 from mbpot.model.shipped import model_path
 from mbpot.model.tables import format_file, parse_file
 from mbpot.model.uncertainty import Sketch, Uncertainty
+from mbpot.model.wall import Wall
 
 MAX_CUTOFF = 20.0  # Å
 MAX_PROBES = 128
-FUNCTION_COLUMNS = 3 + 4 * len(Bond._fields)
+ANGLE_COLUMNS, DISTANCE_COLUMNS = 3 + 4 * len(Bond._fields), 2 + 5 + 10
+Shaped = Callable[[str, int | None, int], np.ndarray]  # a table, with its rows and columns checked
 
 
 def save_model(model: Model, path: str | Path) -> None:
     basis = model.basis
+    terms = ["angles", *["distances"] * bool(basis.distances), *["wall"] * bool(model.wall)]
     values = {
         "elements": " ".join(basis.symbols),
-        "terms": "angles",
+        "terms": " ".join(terms),
         "baseline": model.baseline,
+        **({"distances.polynomials": basis.family.name} if basis.distances else {}),
         **{f"record.{key}": value for key, value in model.record.items()},
     }
-    rows = [(f.shape, f.centre, f.L, *(x for b in f.bonds for x in b)) for f in basis.functions]
-    padded = [row + (0,) * (FUNCTION_COLUMNS - len(row)) for row in rows]
+    comment = "A many-body potential for mbpot's MBSGCalculator and pair_style mbsg. UNITS: metal"
+    write_atomically(Path(path), format_file(comment, values, _description(model) | _plan(model)))
+
+
+def _description(model: Model) -> dict[str, np.ndarray]:
+    basis = model.basis
+    of_angles, of_distances = np.split(model.coefficients[:, None], [len(basis.angles)])
+    rows = [(f.shape, f.centre, f.L, *(x for b in f.bonds for x in b)) for f in basis.angles]
     tables = {
         "one_body": model.one_body[None],
         "masses": atomic_masses[None, list(basis.numbers)],
         "core.outer": basis.core.outer,
         "core.width": basis.core.width,
         "weights": basis.weights,
-        "angles.functions": table(padded, FUNCTION_COLUMNS),
-        "angles.coefficients": model.coefficients[:, None],
+        "angles.functions": _padded(rows, ANGLE_COLUMNS),
+        "angles.coefficients": of_angles,
     }
     for k, shell in enumerate(basis.shells):
         tables |= {f"shell{k}.cutoff": shell.cutoff, f"shell{k}.recurrence": shell.recurrence}
-    for part in plan(basis, model.coefficients):
-        tables |= {f"plan.{name}": rows for name, rows in part._asdict().items()}
+    if basis.distances:
+        rows = [(f.shape, f.shell, *f.elements, *f.degrees) for f in basis.distances]
+        tables["distances.functions"] = _padded(rows, DISTANCE_COLUMNS)
+        tables["distances.coefficients"] = of_distances
+        tables["distances.taper"] = np.array([[basis.family.taper]])
+    if wall := model.wall:
+        tables |= {"wall.onsets": wall.onsets[None], "wall.strength": np.array([[wall.strength]])}
     if found := model.uncertainty:
         for name, sketch in (("grade", found.grade), ("posterior", found.posterior)):
             tables |= {f"{name}.steps": sketch.steps, f"{name}.counts": sketch.counts}
         tables |= {"grade.norms": found.norms[None], "posterior.noise": found.noise}
-        tables["plan.functions"] = Planner(basis).functions()
-    comment = "A many-body potential for mbpot's MBSGCalculator and pair_style mbsg. UNITS: metal"
-    write_atomically(Path(path), format_file(comment, values, tables))
+    return tables
+
+
+def _padded(rows: list[tuple[int, ...]], columns: int) -> np.ndarray:
+    return table([row + (0,) * (columns - len(row)) for row in rows], columns)
+
+
+def _plan(model: Model) -> dict[str, np.ndarray]:
+    tables = {name: rows for part in plan(model) for name, rows in part._asdict().items()}
+    if model.basis.distances:
+        bodies = plan_bodies(model.basis)
+        own = bodies._asdict() | {"amplitudes": node_amplitudes(bodies, model.coefficients)}
+        tables |= {f"body.{name}": rows for name, rows in own.items()}
+    if model.uncertainty:
+        tables["functions"] = Planner(model.basis).functions()
+    return {f"plan.{name}": rows for name, rows in tables.items()}
 
 
 def load_model(path: str | Path) -> Model:
@@ -78,7 +112,8 @@ def _model(values: dict[str, Any], tables: dict[str, np.ndarray]) -> Model:
     numbers = tuple(atomic_numbers[symbol] for symbol in values["elements"].split())
     count = len(numbers)
     _require(0 < count == len(set(numbers)) and min(numbers) > 0, "list of elements")
-    _require(values["terms"] == "angles", "list of terms")
+    terms = set(values["terms"].split())
+    _require({"angles"} <= terms <= {"angles", "distances", "wall"}, "list of terms")
 
     def shaped(name: str, rows: int | None, columns: int) -> np.ndarray:
         found = tables[name]
@@ -97,20 +132,41 @@ def _model(values: dict[str, Any], tables: dict[str, np.ndarray]) -> Model:
     weights = shaped("weights", None, count)
     _require(len(weights) and (weights[0] == 1).all(), "first row of weights")
     basis = Basis(numbers, core, tuple(shells), weights)
-    rows = shaped("angles.functions", None, FUNCTION_COLUMNS)
-    _require(((rows >= 0) & (rows < 1000) & (rows % 1 == 0)).all(), "index in angles.functions")
+    functions: list[AnyFunction] = [
+        _angle_function(row, basis) for row in _indices(shaped, "angles", ANGLE_COLUMNS)
+    ]
+    coefficients = shaped("angles.coefficients", len(functions), 1)[:, 0]
+    if "distances" in terms:
+        family = Family(values["distances.polynomials"], shaped("distances.taper", 1, 1).item())
+        _require(family.name in get_args(Name) and 0 < family.taper <= 1, "polynomials or taper")
+        basis, rows = replace(basis, family=family), _indices(shaped, "distances", DISTANCE_COLUMNS)
+        functions += [_distance_function(row, basis) for row in rows]
+        coefficients = np.append(coefficients, shaped("distances.coefficients", len(rows), 1))
     return Model(
-        basis.with_functions(_function(row, basis) for row in rows.astype(int).tolist()),
-        shaped("angles.coefficients", len(rows), 1)[:, 0],
+        basis.with_functions(functions),
+        coefficients,
         shaped("one_body", 1, count)[0],
         str(values["baseline"]),
         {key[7:]: value for key, value in values.items() if key.startswith("record.")},
-        _uncertainty(tables, shaped, count, len(rows)) if "grade.counts" in tables else None,
+        _uncertainty(tables, shaped, count, len(functions)) if "grade.counts" in tables else None,
+        _wall(shaped, len(shells)) if "wall" in terms else None,
     )
 
 
+def _indices(shaped: Shaped, descriptor: str, columns: int) -> list[list[int]]:
+    rows = shaped(name := f"{descriptor}.functions", None, columns)
+    _require(((rows >= 0) & (rows < 1000) & (rows % 1 == 0)).all(), f"index in {name}")
+    return rows.astype(int).tolist()
+
+
+def _wall(shaped: Shaped, shells: int) -> Wall:
+    wall = Wall(shaped("wall.onsets", 1, shells)[0], shaped("wall.strength", 1, 1).item())
+    _require((wall.onsets > 0).all() and wall.strength >= 0, "wall")
+    return wall
+
+
 def _uncertainty(
-    tables: dict[str, np.ndarray], shaped: Callable[..., np.ndarray], elements: int, functions: int
+    tables: dict[str, np.ndarray], shaped: Shaped, elements: int, functions: int
 ) -> Uncertainty:
     def sketch(name: str) -> Sketch:
         probes = tables[f"{name}.counts"].shape[1]
@@ -125,7 +181,7 @@ def _uncertainty(
     return Uncertainty(sketch("grade"), norms, sketch("posterior"), noise)
 
 
-def _function(row: list[int], basis: Basis) -> Function:
+def _angle_function(row: list[int], basis: Basis) -> Function:
     shape, centre, L = row[:3]
     _require(shape in SHAPES, f"shape {shape}")
     bonds = tuple(Bond(*row[3 + 4 * k : 7 + 4 * k]) for k in range(bond_count(shape)))
@@ -135,6 +191,21 @@ def _function(row: list[int], basis: Basis) -> Function:
         and all(b.n < len(basis.shells[b.shell].recurrence) for b in bonds)
         and max(centre, *(b.weighting for b in bonds)) < len(basis.weights)
         and function in functions_of(shape, bonds, centre),
+        f"function {row}",
+    )
+    return function
+
+
+def _distance_function(row: list[int], basis: Basis) -> DistanceFunction:
+    shape, shell, *rest = row
+    _require(shape in SHAPES, f"shape {shape}")
+    atoms, pairs = trees.atom_count(shape), len(trees.pairs(shape))
+    function = DistanceFunction(shape, tuple(rest[:atoms]), tuple(rest[atoms:][:pairs]), shell)
+    _require(
+        shell < len(basis.shells)
+        and max(function.elements) < len(basis.numbers)
+        and max(function.degrees) <= MAX_DEGREE
+        and function == spelled(function),
         f"function {row}",
     )
     return function

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mbpot.basis.angles import BOND, COUPLE, HOP, ONE, Bond, Branch
 from mbpot.basis.basis import Basis
-from mbpot.basis.functions import BOND, COUPLE, HOP, ONE, Bond, Branch
 from mbpot.model.couplings import Key
 
 NO_FAR = -1
@@ -30,13 +30,15 @@ class Layout:
     """Offsets into values. Value 0 is the constant 1; sent values are numbered on their own."""
 
     def __init__(self, basis: Basis) -> None:
-        branches = sorted({branch for f in basis.functions for branch in f.branches})
+        branches = sorted({branch for f in basis.angles for branch in f.branches})
         self.products = sorted(
             (branch for branch in branches if branch.kind in (COUPLE, HOP)),
             key=lambda b: (b.L, b.kind, b.bonds[0].l, b.bonds[1].l, b.bonds[0] == b.bonds[1]),
         )
         chains = sorted({branch.bonds for branch in branches if branch.kind == HOP})
-        local = sorted({bond for b in branches if b.kind != HOP for bond in b.bonds})
+        own = {bond for b in branches if b.kind != HOP for bond in b.bonds}
+        shells = {basis.swept_shells[0], *(b.shell for b in [*own, *(near for near, _ in chains)])}
+        local = sorted(own | {Bond(0, 0, shell) for shell in shells})
 
         self.sent: dict[Sum, int] = {}
         self.sent_size = 0
@@ -50,14 +52,15 @@ class Layout:
         self.offset = {branch: self._reserve(branch.L) for branch in self.products}
         self.offset |= {Branch(BOND, bond.l, (bond,)): self.sums[Sum(bond)] for bond in local}
         self.offset[Branch(ONE, 0, ())] = 0
+        self.densities = {shell: self.sums[Sum(Bond(0, 0, shell))] for shell in sorted(shells)}
         self.size = max(self.size, self.sent_size)
 
         # One sweep over the neighbours for each shell, and one more where it has sent bonds.
+        # The first also carries the core.
         self.sweeps: dict[tuple[bool, int], dict[Sum, int]] = defaultdict(dict)
         for sent, offsets in ((False, self.sums), (True, self.sent)):
-            for shell in basis.shells_in_use:
-                members = {s: at for s, at in offsets.items() if s.bond.shell == shell}
-                if members or not self.sweeps:  # the first sweep also carries the core
+            for shell in basis.swept_shells:
+                if members := {s: at for s, at in offsets.items() if s.bond.shell == shell}:
                     self.sweeps[sent, shell] = members
 
     def _reserve(self, l: int) -> int:

@@ -3,10 +3,10 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from mbpot.arrays import Ints
-from mbpot.basis.functions import HOP, Function
+from mbpot.arrays import Ints, table
+from mbpot.basis.angles import HOP, Function
 from mbpot.model.layout import NO_FAR, Sum
-from mbpot.model.plan import Planner, table
+from mbpot.model.plan import Planner
 
 
 class Leaves(NamedTuple):
@@ -22,7 +22,7 @@ class Leaves(NamedTuple):
 
 
 def plan_leaves(planner: Planner) -> Leaves:
-    layout, functions = planner.layout, planner.basis.functions
+    layout, functions = planner.layout, planner.basis.angles
     sweep_of = {key: k for k, key in enumerate(layout.sweeps)}
     groups: list[tuple[int, ...]] = []
     leaves: list[tuple[int, ...]] = []

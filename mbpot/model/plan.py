@@ -1,4 +1,4 @@
-"""The plan: a basis worked out into flat tables, which both engines only interpret.
+"""The plan of the `angles` functions and the core: flat tables, which the engines only interpret.
 
 docs/file-format.md describes each table. For a block of atoms the steps are
 
@@ -6,25 +6,26 @@ docs/file-format.md describes each table. For a block of atoms the steps are
     expand    radial channels R and harmonics Y in each slot
     sum       A = Σ_slots R Y
     contract  the `forward` products: couples and hops
-    dot       each branch's adjoint, and with it the energy
+    dot       each branch's adjoint, and with it the energy; then the wall
     contract  the `reverse` products: adjoints back to the sums
     pull      adjoints of the sums to a gradient in each slot
     scatter   gradients to forces
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mbpot.arrays import Floats, Ints
+from mbpot.arrays import Floats, Ints, table
 from mbpot.basis import harmonics, radial
+from mbpot.basis.angles import Bond
 from mbpot.basis.basis import Basis
-from mbpot.basis.functions import Bond
 from mbpot.model.couplings import Couplings
 from mbpot.model.layout import NO_FAR, Layout, Sum
+from mbpot.model.model import Model
+from mbpot.model.wall import Wall
 
 
 class Sums(NamedTuple):
@@ -60,10 +61,8 @@ class Dots(NamedTuple):
     dots: Ints  # target, width, first and stop source
     sources: Ints  # source
     amplitudes: Floats  # for each source, its coefficient for each centre element
-
-
-def table(rows: Sequence[Sequence[Any]], columns: int, dtype: type = np.int32) -> np.ndarray:
-    return np.array(rows, dtype).reshape(-1, columns)
+    densities: Ints  # the values that have a wall
+    walls: Floats  # for each, its onset and strength
 
 
 class Planner:
@@ -151,17 +150,17 @@ class Planner:
         offset = self.layout.offset
         rows = [
             (*(offset[branch] for branch in f.branches), 2 * f.L + 1, f.centre)
-            for f in self.basis.functions
+            for f in self.basis.angles
         ]
         return table(rows, 4)
 
-    def dots(self, coefficients: Floats) -> Dots:
+    def dots(self, coefficients: Floats, wall: Wall | None = None) -> Dots:
         """The energy is the quadratic form ½ Σ values·adjoints. Every value gets a row."""
         layout = self.layout
         widths = {at: 2 * branch.L + 1 for branch, at in layout.offset.items()}
         widths |= {at: 2 * s.bond.l + 1 for s, at in layout.sums.items()}
         form: dict[int, dict[int, Floats]] = {at: {} for at in widths}
-        for function, coefficient in zip(self.basis.functions, coefficients, strict=True):
+        for function, coefficient in zip(self.basis.angles, coefficients, strict=False):
             left, right = (layout.offset[branch] for branch in function.branches)
             amplitude = coefficient * self.basis.weights[function.centre]
             for target, source in ((left, right), (right, left)):
@@ -173,14 +172,20 @@ class Planner:
             dots.append((target, widths[target], len(sources), len(sources) + len(form[target])))
             sources.extend(form[target])
             amplitudes.extend(form[target].values())
-        elements = len(self.basis.numbers)
-        return Dots(table(dots, 4), table([sources], 1), np.reshape(amplitudes, (-1, elements)))
+        walled = layout.densities if wall else {}
+        return Dots(
+            table(dots, 4),
+            table(sources, 1),
+            table(amplitudes, len(self.basis.numbers), float),
+            table(list(walled.values()), 1),
+            table([(wall.onsets[shell], wall.strength) for shell in walled if wall], 2, float),
+        )
 
 
 def _run_of(s: Sum) -> tuple[int, bool]:
     return s.bond.l, s.far != NO_FAR
 
 
-def plan(basis: Basis, coefficients: Floats) -> tuple[Sums, Products, Dots]:
-    planner = Planner(basis)
-    return planner.sums, planner.products(), planner.dots(coefficients)
+def plan(model: Model) -> tuple[Sums, Products, Dots]:
+    planner = Planner(model.basis)
+    return planner.sums, planner.products(), planner.dots(model.coefficients, model.wall)

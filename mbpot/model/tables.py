@@ -10,7 +10,8 @@ import numpy as np
 
 from mbpot.errors import InputError
 
-VERSION = 1
+VERSION = 2
+HEADERS = [f"mbsg {version}" for version in range(1, VERSION + 1)]  # each adds to the one before
 MAX_BYTES = 256 << 20
 
 
@@ -69,10 +70,10 @@ def _checked_lines(path: Path) -> list[tuple[int, str]]:
     plain = (" ".join(line.split()) for line in text.split("\n"))
     lines = [(number, line) for number, line in enumerate(plain, 1) if line and line[0] != "#"]
     if not lines or not lines[0][1].startswith("mbsg "):
-        raise InputError(f"{path} is not a model file: it does not start with 'mbsg {VERSION}'")
-    if lines[0][1] != f"mbsg {VERSION}":
+        raise InputError(f"{path} is not a model file: it does not start with 'mbsg'")
+    if lines[0][1] not in HEADERS:
         raise InputError(
-            f"{path} has format version {lines[0][1][5:25]}, and this mbpot reads {VERSION}: "
+            f"{path} has format version {lines[0][1][5:25]}, and this mbpot reads up to {VERSION}: "
             "upgrade mbpot to read a newer file"
         )
     last, end = lines.pop()

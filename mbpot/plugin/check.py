@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from ase.build import bulk
 
+from mbpot.basis.angles import SHAPES
 from mbpot.basis.basis import Basis
 from mbpot.basis.elements import element_weights
-from mbpot.basis.functions import SHAPES
 from mbpot.basis.index_sets import total_degree
 from mbpot.basis.radial import Core, Shell, orthonormal_recurrence
 from mbpot.calculator import MBSGCalculator

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from specimens import NUMBERS, frame_of, random_model
 
+from mbpot.basis.angles import SHAPES, Bond, Function, bond_count, functions_of
 from mbpot.basis.elements import element_weights
-from mbpot.basis.functions import SHAPES, Bond, Function, bond_count, functions_of
 from mbpot.basis.index_sets import missing_blocks, neighbours, total_degree
 from mbpot.basis.radial import orthonormal_recurrence
 from mbpot.engine.design import Design

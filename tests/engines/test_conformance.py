@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from specimens import STARS, STRUCTURES, assert_close, evaluated, frame_of, random_model
 
-from mbpot import save_model
-from mbpot.basis.functions import SHAPES
+from mbpot import InputError, save_model
+from mbpot.basis.angles import SHAPES
+from mbpot.basis.polynomials import Family
 from mbpot.engine.design import Design
 from mbpot.plugin.driver import single_point
 
@@ -43,11 +44,17 @@ def test_numba_equals_the_sum_over_bodies(specimen, name):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_each_shape_alone_with_high_orders(shape, lmp, tmp_path):
-    """No core and no one-body energy here, so that a small term cannot hide behind them."""
-    model = random_model(shape, (shape,), per_shape=4, highest=8 if shape in STARS else 5)
+@pytest.mark.parametrize("descriptor", ["angles", "distances"])
+def test_each_shape_alone_with_high_orders(shape, descriptor, lmp, tmp_path):
+    """No core, wall or one-body energy here, so that a small term cannot hide behind them."""
+    if descriptor == "angles":
+        model = random_model(shape, (shape,), per_shape=4, highest=8 if shape in STARS else 5)
+    else:
+        model = random_model(shape, (shape,), per_shape=0, bodies_per_shape=30)
+        family = Family(list(brute_force.POLYNOMIALS)[shape % 4], taper=0.2 + shape / 100)
+        model = replace(model, basis=replace(model.basis, family=family))
     core = replace(model.basis.core, outer=0.5 * model.basis.core.outer)
-    model = replace(model, basis=replace(model.basis, core=core), one_body=np.zeros(3))
+    model = replace(model, basis=replace(model.basis, core=core), one_body=np.zeros(3), wall=None)
     expected = brute_force.atom_energies(model, STRUCTURES["open"])
     scale = abs(expected).max()
     model = replace(model, coefficients=model.coefficients / scale)
@@ -61,7 +68,8 @@ def test_each_shape_alone_with_high_orders(shape, lmp, tmp_path):
 
 
 def test_design_rows_equal_numba(specimen):
-    model, structures = specimen[0], [evaluated(specimen[0], a) for a in STRUCTURES.values()]
+    model = replace(specimen[0], wall=None)
+    structures = [evaluated(model, atoms) for atoms in STRUCTURES.values()]
     rows = np.append(model.coefficients, 1) @ Design(model.basis).rows([*map(frame_of, structures)])
     forces, energies, virials = np.split(rows, [-7 * len(structures), -6 * len(structures)])
     assert_close(forces, np.concatenate([atoms.get_forces().ravel() for atoms in structures]))
@@ -145,11 +153,39 @@ def test_core_is_lammps_zbl_and_agrees_through_its_window(specimen, lmp):
     np.testing.assert_allclose(found.forces[is_frozen], expected, rtol=1e-6, atol=1e-6)
 
 
-def test_many_times_the_usual_neighbours(specimen, lmp):
+def test_many_times_the_usual_neighbours(lmp, tmp_path):
+    save_model(model := random_model(), path := tmp_path / "m.mbsg")
     dense = STRUCTURES["triclinic"].copy()
     dense.set_cell(0.45 * dense.cell.array, scale_atoms=True)
-    atoms = evaluated(specimen[0], STRUCTURES["triclinic"])
+    atoms = evaluated(model, STRUCTURES["triclinic"])
     atoms.get_forces()  # its working memory must now grow
     atoms.set_cell(dense.cell, scale_atoms=True)
-    found = single_point(dense, TYPES, pair(specimen[1]) + "\nneighbor 0.1 bin", lmp=lmp)
+    found = single_point(dense, TYPES, pair(path) + "\nneighbor 0.1 bin", lmp=lmp)
     assert_lammps_agrees(found, atoms)
+
+
+def test_the_wall_acts_in_the_test_structures(specimen):
+    with_wall, without = (
+        evaluated(model, STRUCTURES["tiny"]).get_forces()
+        for model in (specimen[0], replace(specimen[0], wall=None))
+    )
+    assert abs(with_wall - without).max() > 1e-3 * abs(without).max()
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_symmetric_bodies_are_counted_once(shape):
+    """One element, in a cell so small that a body holds several images of one atom."""
+    model = random_model(shape, (shape,), per_shape=0, numbers=(42,), bodies_per_shape=4)
+    atoms = STRUCTURES["one atom"].repeat((2, 1, 1))
+    atoms.rattle(0.1, seed=0)
+    expected = brute_force.atom_energies(model, atoms)
+    assert_close(evaluated(model, atoms).get_potential_energies(), expected)
+
+
+def test_bodies_in_chunks_and_past_their_limit(specimen, monkeypatch):
+    expected = evaluated(specimen[0], STRUCTURES["triclinic"]).get_forces()
+    monkeypatch.setattr("mbpot.engine.finder.CHUNK", 2)
+    assert_close(evaluated(specimen[0], STRUCTURES["triclinic"]).get_forces(), expected)
+    monkeypatch.setattr("mbpot.engine.finder.MAX_BODIES", 2)
+    with pytest.raises(InputError, match="too dense"):
+        evaluated(specimen[0], STRUCTURES["triclinic"]).get_forces()

@@ -36,7 +36,7 @@ def signed(lines):
 
 def test_round_trip_is_exact(tmp_path):
     record = {"settings": {"group_weights": {'a  "b"\n# é': 2.0}}, "cost": 0.1}
-    model = replace(random_model(), record=record, baseline="x  y")
+    model = replace(random_model(bodies_per_shape=3), record=record, baseline="x  y")
     save_model(model, tmp_path / "a.mbsg")
     loaded = load_model(tmp_path / "a.mbsg")
     assert (loaded.record, loaded.baseline) == (record, "x  y")
@@ -83,7 +83,7 @@ def test_as_editors_and_windows_save_it(specimen, tmp_path, forces_from, lmp):
     [
         (lambda text: text[: len(text) // 2], r"truncated: it stops at line \d+"),
         (lambda text: text.replace(b"0.18175", b"0.18176"), r"corrupt or was edited.*line \d+"),
-        (lambda text: text.replace(b"mbsg 1\n", b"mbsg 2\n"), "format version 2.*upgrade"),
+        (lambda text: text.replace(b"mbsg 2\n", b"mbsg 3\n"), "format version 3.*upgrade"),
         (lambda text: b"", "not a model file"),
         (lambda text: b"\x1f\x8b\x08\x00\xff" * 50, "not a model file"),
     ],
@@ -135,7 +135,7 @@ def mutants(text, count, wanted):
 
 
 def test_fuzz_python(tmp_path):
-    save_model(random_model(per_shape=2), path := tmp_path / "m.mbsg")
+    save_model(random_model(per_shape=2, bodies_per_shape=2), path := tmp_path / "m.mbsg")
     ran = 0
     for mutant in mutants(path.read_text(), 600, r"(?!plan\.)"):
         path.write_bytes(mutant)
@@ -146,13 +146,13 @@ def test_fuzz_python(tmp_path):
 
 
 def test_fuzz_lammps(tmp_path, lmp):
-    save_model(random_model(per_shape=2), path := tmp_path / "m.mbsg")
+    save_model(random_model(per_shape=2, bodies_per_shape=2), path := tmp_path / "m.mbsg")
     ran = 0
-    for mutant in mutants(path.read_text(), 132, r"plan\.|elements|one_body"):
+    for mutant in mutants(path.read_text(), 148, r"plan\.|elements|one_body"):
         path.write_bytes(mutant)
         try:
             assert not np.isnan(in_lammps(path, lmp)).any()
             ran += 1
         except InputError as error:
             assert re.search("status 1:.*ERROR[^\n]*pair_style mbsg", str(error), re.S), error
-    assert 10 < ran < 120
+    assert 10 < ran < 135

@@ -1,0 +1,57 @@
+"""Which bodies of the `distances` descriptor the data holds, and how many for each atom."""
+
+import numpy as np
+
+from mbpot.basis import trees
+from mbpot.basis.basis import Basis
+from mbpot.basis.distances import DistanceFunction, bodies_of
+from mbpot.engine.design import batches, system_of_frames
+from mbpot.engine.finder import KIND, find_bodies
+from mbpot.errors import InputError
+from mbpot.fit.survey import Survey
+from mbpot.model.bodies import plan_bodies
+
+COUNTED = 3e6  # bodies; the sample ends with the batch that passes this
+MAX_PER_ATOM = 3e5
+MAX_KINDS = 20_000  # assignments of elements to one shape
+
+
+class Census:
+    def __init__(self, space: Basis, survey: Survey) -> None:
+        self._space, self._survey = space, survey
+        self._counts: dict[tuple[int, int], dict[DistanceFunction, float]] = {}
+
+    def estimate(self, shape: int, shell: int) -> float:
+        """About how many bodies an atom has, without counting them."""
+        bonds = self._survey.neighbours(self._space.shells[shell].cutoff)
+        return bonds ** len(trees.PARENTS[shape]) / len(trees.automorphisms(shape))
+
+    def bodies(self, shape: int, shell: int) -> dict[DistanceFunction, float]:
+        """The kinds in a sample of the frames, with the times that an engine meets each per atom."""
+        if (shape, shell) not in self._counts:
+            self._counts[shape, shell] = self._count(shape, shell)
+        return self._counts[shape, shell]
+
+    def _count(self, shape: int, shell: int) -> dict[DistanceFunction, float]:
+        elements, cutoff = len(self._space.numbers), self._space.shells[shell].cutoff.max()
+        if self.estimate(shape, shell) > MAX_PER_ATOM:
+            raise InputError(
+                f"shape {shape} of `distances` has about {self.estimate(shape, shell):.0e} bodies "
+                f"for each atom within {cutoff:g} Å, and the limit is {MAX_PER_ATOM:.0e}: give it "
+                "a shorter cutoff, or use `angles`"
+            )
+        if elements ** trees.atom_count(shape) > MAX_KINDS:
+            raise InputError(
+                f"shape {shape} of `distances` has over {MAX_KINDS} assignments of {elements} "
+                "elements: leave it out, or use `angles`"
+            )
+        basis = self._space.with_functions(bodies_of(shape, elements, shell))
+        plan, counts, atoms = plan_bodies(basis), np.zeros(len(basis)), 0
+        for batch in batches(self._survey.sample, 100):
+            system = system_of_frames(batch, basis.numbers, basis.cutoff)
+            for found in find_bodies(plan, system, system.blocks.ravel()):
+                counts += np.bincount(found[:, KIND], minlength=len(counts))
+            atoms += len(system.positions)
+            if counts.sum() > COUNTED:
+                break
+        return {f: n / atoms for f, n in zip(basis.distances, counts.tolist(), strict=True) if n}

@@ -1,0 +1,64 @@
+"""The guide: a plain potential of pairs and a few triples, fitted to the same data.
+
+Far outside its data a large model is arbitrary, while the guide is rough but sane. With so few
+functions, a few rounds of bounds close whatever holes it has.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+from ase import Atoms
+
+from mbpot.basis.index_sets import total_degree
+from mbpot.basis.radial import Core
+from mbpot.data.frame import Frame
+from mbpot.fit import probes, ranks
+from mbpot.fit.bounds import Bounds
+from mbpot.fit.crowding import wall_for
+from mbpot.fit.norms import ROUGHNESS
+from mbpot.fit.problem import Problem, sample
+from mbpot.fit.ridge import ridge_of
+from mbpot.fit.stress_test import StressTest, Walk
+from mbpot.fit.survey import Survey
+from mbpot.model.model import Model
+
+DEGREES, PENALTY, ATOMS, ROUNDS = {2: 5, 3: 2}, 1e-5, 6000, 6
+
+
+def fit_guide(
+    problem: Problem, survey: Survey, core: Core, test: StressTest
+) -> tuple[Model, list[Walk]]:
+    """The guide, and its own walks through the stress test's runs."""
+    problem = replace(sample(problem, ATOMS), norm=ROUGHNESS)
+    space = survey.basis(core, survey.cutoff_ladder()[1:2])
+    basis = space.with_functions(total_degree(DEGREES, min(len(space.weights), 4)))
+    ridge, wall = ridge_of(problem, basis), wall_for(basis, problem.frames, survey)
+    free, bounds = ridge.fit(range(len(basis)), PENALTY, False), Bounds(problem, ridge, test.scans)
+    for seed in range(ROUNDS):
+        # Rounded, so that rounding errors cannot send its walks apart.
+        solution = ranks.agreed(bounds.enforced(free, allowance=free.loss).whole.round(4))
+        guide = replace(problem.model(basis, solution), wall=wall)
+        walks = test.walks(guide, guide, test.runs, seed)
+        if not bounds.add_failures(walks):
+            break
+    return guide, walks
+
+
+def labelled(guide: Model, structures: Iterable[Atoms], floor: float = -np.inf) -> list[Frame]:
+    """With the guide's labels, less its wall, and energies of at least `floor` for each atom.
+
+    A dimer or triangle gets forces only: the guide cannot say how its energy compares.
+    """
+    calculator = probes.bare_calculator(replace(guide, wall=None))
+    return [
+        Frame(
+            *(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc),
+            energy=max(calculator.get_potential_energy(atoms), floor * len(atoms))
+            if len(atoms) > 3 or atoms.pbc.any()
+            else None,
+            forces=calculator.get_forces(atoms),
+            stress=calculator.get_stress(atoms) if atoms.pbc.all() else None,
+        )
+        for atoms in structures
+    ]

@@ -1,0 +1,50 @@
+"""The structures that the stress test starts from."""
+
+from typing import NamedTuple
+
+import numpy as np
+from ase import Atoms
+
+from mbpot.fit.problem import Problem, composition
+
+START_ATOMS = 32
+SLACK = 0.1
+
+
+class Start(NamedTuple):
+    atoms: Atoms
+    slack: float  # eV/atom that a run may fall below it
+
+
+def starts_of(problem: Problem) -> list[Start]:
+    """Dense frames of low energy that hold all elements between them, and a random alloy."""
+    frames, counts = problem.frames, composition(problem.frames, problem.numbers)
+    sizes, has = counts.sum(axis=1), np.array([f.energy is not None for f in frames])
+    excess = np.array([f.energy or 0.0 for f in frames]) - counts @ problem.one_body
+    excess = np.where(has, excess / sizes, np.inf)
+    if has.any():  # relative to other frames of the same composition, as far as a plane can say
+        fractions = counts / sizes[:, None]
+        usual = has & (excess <= np.quantile(excess[has], 0.9))
+        excess -= fractions @ np.linalg.lstsq(fractions[usual], excess[usual])[0]
+    # Mixed frames first, and small ones: time goes with the atoms.
+    score = excess.clip(-1e3, 1e3) + 0.03 * np.log(np.maximum(sizes, START_ATOMS))
+    order = np.lexsort(
+        [score.round(4), -(counts > 0).sum(axis=1), [not f.pbc.all() for f in frames]]
+    )
+    starts: list[Start] = []
+    missing = set(problem.numbers)
+    for k in order:
+        if missing & set(frames[k].numbers.tolist()) and len(starts) < 4:
+            missing -= set(frames[k].numbers.tolist())
+            starts.append(Start(_enlarged(frames[k].to_atoms()), SLACK))
+    alloy = starts[0].atoms.copy()
+    if len(starts) > 1 and alloy.pbc.all():
+        alloy.numbers = np.random.default_rng(0).permutation(np.resize(problem.numbers, len(alloy)))
+        starts.append(Start(alloy, 5 * SLACK))  # it may well relax
+    return starts
+
+
+def _enlarged(atoms: Atoms) -> Atoms:
+    while atoms.pbc.all() and len(atoms) < START_ATOMS:
+        atoms = atoms.repeat(1 + (np.arange(3) == atoms.cell.lengths().argmin()))
+    return atoms
