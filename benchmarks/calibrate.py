@@ -1,34 +1,47 @@
 """Fit the rates in mbpot/fit/cost.py to LAMMPS timings, and show how well the present ones do.
 
-python benchmarks/calibrate.py MODEL.mbsg...    (models of mlearn Mo, Si and Cu)
+python benchmarks/calibrate.py MODEL.mbsg...    (models of the data sets in SETS)
 """
 
 import sys
 from functools import cache
 
 import numpy as np
+from ase.data import chemical_symbols
 from scipy.optimize import nnls
-from timing import SHARED, mbsg, step_time, thermalised
+from timing import CRYSTALS, SHARED, mbsg, standing, step_time, thermalised
 
 from mbpot import load_model, read_frames
 from mbpot.fit.cost import RATES, RunTime, microseconds
 from mbpot.fit.survey import Survey, survey
 
+SETS = {name: f"mlearn/{name}-train" for name in CRYSTALS} | {
+    "PIn": "inp/InP",
+    "NbMoTaW": "nbmotaw/NbMoTaW-train",
+    "HC": "rmd17/toluene-train",
+    "HCO": "rmd17/aspirin-train",
+}
+
 
 @cache
-def survey_of(element: str, number: int) -> Survey:
-    frames = read_frames([SHARED / "data" / "mlearn" / f"{element}-train.extxyz.gz"])
-    return survey(frames, (number,), np.ones(len(frames)))
+def survey_of(numbers: tuple[int, ...]) -> Survey:
+    name = SETS["".join(chemical_symbols[z] for z in numbers)]
+    frames = read_frames([SHARED / "data" / f"{name}.extxyz.gz"])
+    return survey(frames, numbers, np.ones(len(frames)))
 
 
 def main(paths: list[str]) -> None:
     work, times = [], []
     for path in paths:
         basis = load_model(path).basis
-        (element,), (number,) = basis.symbols, basis.numbers
-        work.append(RunTime(basis, survey_of(element, number)).total_work(basis.functions))
-        pair = mbsg(path, element)
-        times.append(step_time(thermalised(element, pair), pair, seconds=0.1))
+        seen, pair = survey_of(basis.numbers), mbsg(path, elements := " ".join(basis.symbols))
+        work.append(RunTime(basis, seen).total_work(basis.functions))
+        if elements in CRYSTALS:
+            setup = thermalised(elements, pair)
+        else:
+            mixed = max(seen.sample, key=lambda frame: (len(set(frame.numbers)), len(frame)))
+            setup = standing(mixed.to_atoms(), basis.symbols)
+        times.append(step_time(setup, pair, seconds=0.1))
         print(f"{path}: {times[-1]:.3f} µs, predicted {microseconds(work[-1]):.3f}")
     relative = (
         np.array([[w[kind] for kind in RATES] for w in work]) / np.array(times)[:, None] / 1e3

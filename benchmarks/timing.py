@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from mbpot.plugin.driver import run_lammps
+from ase import Atoms
+
+from mbpot.plugin.driver import run_lammps, structure_commands
 
 ROOT = Path(__file__).resolve().parent.parent
 OUTPUT = ROOT / "benchmarks" / "output"
@@ -48,6 +50,17 @@ def thermalised(element: str, pair: str, kelvin: float = 1000) -> str:
         """
         run_lammps(script, OUTPUT)
     return f'units metal\nread_data "{data}"\n'
+
+
+def standing(atoms: Atoms, types: Sequence[str], count: int = 2000) -> str:
+    """Commands for about `count` atoms of this structure, which all but stand still."""
+    atoms = atoms.copy()
+    if not atoms.pbc.all():
+        atoms.center(vacuum=5)
+        atoms.pbc = True
+    copies = max(1, round((count / len(atoms)) ** (1 / 3)))
+    setup = structure_commands(atoms, types)[0]
+    return f"{setup}replicate {copies} {copies} {copies}\ntimestep 1e-6\n"
 
 
 def step_time(

@@ -16,7 +16,7 @@ from mbpot.errors import InputError
 from mbpot.model.file import load_model
 from mbpot.model.model import Model
 
-SKIN = 0.8  # Å; neighbour lists are reused until an atom has moved half of it
+SKIN = 1.0  # Å; neighbour lists are reused until an atom has moved half of it
 
 
 class MBSGCalculator(Calculator):
@@ -48,7 +48,9 @@ class MBSGCalculator(Calculator):
             )
         self._evaluate = Evaluator(self.model, threads)
         self._cutoff = self.model.basis.cutoff
+        # Kept apart from `self.atoms`, which ASE clears before each new calculation.
         self._neighbours: Neighbours | None = None
+        self._numbers: bytes | None = None
 
     def check_state(self, atoms: Atoms, tol: float = 1e-15) -> list[str]:
         """What changed since the last call. ASE's own comparison takes longer than our forces."""
@@ -72,8 +74,8 @@ class MBSGCalculator(Calculator):
         volume = abs(np.linalg.det(atoms.cell.array))
         if not volume and {"stress", "stresses"} & set(properties):
             raise PropertyNotImplementedError("stress needs a cell with a volume")
-        self.results, last, self.atoms = {}, self.atoms, None  # an error leaves no stale result
-        system = self._system(atoms, last)
+        self.results, self.atoms = {}, None  # an error leaves no stale result
+        system = self._system(atoms)
         found = self._evaluate(system, "stresses" in properties)
         energy = float(found.energies.sum())
         if not np.isfinite(energy + found.forces.sum()):
@@ -100,17 +102,13 @@ class MBSGCalculator(Calculator):
     def _doubts(self) -> Doubts:
         return Doubts(self.model, self._evaluate.threads)
 
-    def _system(self, atoms: Atoms, last: Atoms | None) -> System:
+    def _system(self, atoms: Atoms) -> System:
         positions, cell, pbc = atoms.positions, atoms.cell.array, atoms.pbc
-        if last is None or not np.array_equal(atoms.numbers, last.numbers):
+        if (numbers := atoms.numbers.tobytes()) != self._numbers:
             self._elements = self.model.basis.elements_of(atoms.numbers)
-            self._blocks = blocks_of(self._elements)
-        if (
-            self._neighbours is None
-            or last is None
-            or len(last) != len(atoms)
-            or (last.pbc != pbc).any()
-            or not self._neighbours.still_cover(positions, cell, pbc, self._cutoff)
+            self._blocks, self._numbers = blocks_of(self._elements), numbers
+        if not (
+            self._neighbours and self._neighbours.still_cover(positions, cell, pbc, self._cutoff)
         ):
             self._neighbours = Neighbours(positions, cell, pbc, self._cutoff + SKIN)
         return self._neighbours.system(positions, cell, self._elements, self._blocks)

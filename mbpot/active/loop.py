@@ -22,7 +22,7 @@ from mbpot.data.frame import Frame
 from mbpot.data.identity import data_hash
 from mbpot.data.read import Paths, Say, iter_frames, silent
 from mbpot.errors import InputError
-from mbpot.fit.fitting import fit_model
+from mbpot.fit.fitting import DEFAULTS, fit_model
 from mbpot.fit.labels import calculator_of
 from mbpot.model.file import save_model
 from mbpot.model.model import Model
@@ -117,7 +117,12 @@ def _round(
         run.ask(first, Round(len(frames), 0.0, 0.0, len(first)))
         return None
 
-    question = data_hash([start, *frames]), replace(learning, oracle=None, max_labels=0)
+    # Only the fit's settings that differ from the defaults count, since a release may add more.
+    changed = {k: v for k, v in vars(learning.fit).items() if v != getattr(DEFAULTS, k)}
+    question = (
+        data_hash([start, *frames]),
+        vars(learning) | {"oracle": None, "max_labels": 0, "fit": changed},
+    )
     digest = hashlib.sha256(repr(question).encode()).hexdigest()
     if run.state.passed == digest and run.model.exists():
         return "passed"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
 from mbpot.basis.angles import Bond, Function, bond_count, functions_of
+from mbpot.basis.distances import DistanceFunction
 from mbpot.basis.harmonics import MAX_L
 from mbpot.basis.radial import MAX_POLYNOMIALS
 
@@ -20,7 +21,7 @@ Block = tuple[int, int]  # (shape, degree): the index of the thesis's sparse gri
 _ONE_BOND_LESS = {3: 2, 41: 3, 42: 3, 51: 41, 52: 42, 53: 42}
 
 
-def block_of(function: Function) -> Block:
+def block_of(function: Function | DistanceFunction) -> Block:
     return function.shape, function.degree
 
 

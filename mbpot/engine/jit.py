@@ -6,6 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
 
 # Kernels never allocate, so they can do without reference counting.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
@@ -20,9 +24,34 @@ def step(function: Kernel) -> Kernel:
     return njit(**_INNER)(function)
 
 
+class _SmallLower(Lower):
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.function.attributes.add("optsize")
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _SmallLowering(NativeLowering):
+    _name, lowering_class = "small_lowering", _SmallLower
+
+
+class _SmallCompiler(CompilerBase):
+    """LLVM optimises a step alone before it inlines it, and would split a loop of unknown length
+    for good into a main part and a remainder. Optimised for size, the loop stays whole, and
+    unrolls into registers once the caller gives its length."""
+
+    def define_pipelines(self) -> list[Any]:
+        manager = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.passes = [
+            (_SmallLowering if p is NativeLowering else p, about) for p, about in manager.passes
+        ]
+        manager.finalize()
+        return [manager]
+
+
 def inlined(function: Kernel) -> Kernel:
     """A step for inner loops."""
-    return njit(forceinline=True, **_INNER)(function)
+    return njit(forceinline=True, pipeline_class=_SmallCompiler, **_INNER)(function)
 
 
 def kernel(function: Kernel) -> Kernel:
@@ -50,6 +79,10 @@ def unrolled(function: Kernel) -> Kernel:
             body(7, *arguments)
         elif width == 9:
             body(9, *arguments)
+        elif width == 11:
+            body(11, *arguments)
+        elif width == 13:
+            body(13, *arguments)
         else:
             body(width, *arguments)
 

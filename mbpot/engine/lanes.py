@@ -125,6 +125,28 @@ def scalars(_: Any, start: Any) -> Any:
 
 
 @intrinsic
+def lane_at(_: Any, start: Any, lane: Any) -> Any:
+    """One lane as numbers: that of start[k] is at k * LANES."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.gep(builder.bitcast(values[0], ir.DoubleType().as_pointer()), [values[1]])
+
+    return types.CPointer(types.float64)(start, types.intp), build
+
+
+@intrinsic
+def flat(_: Any, array: Any) -> Any:
+    """A contiguous array's entries in turn, for inner loops: no strides, no negative indices."""
+    if array.layout != "C":
+        return None
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.make_array(array)(context, builder, values[0]).data
+
+    return types.CPointer(array.dtype)(array), build
+
+
+@intrinsic
 def registers(_: Any) -> Any:
     """Room on the stack for one branch."""
     return _pointer(), lambda _, b, *__: cgutils.alloca_once(b, _VECTOR, size=2 * MAX_L + 1)

@@ -42,6 +42,7 @@ class Neighbours:
     def __init__(self, positions: Floats, cell: Floats, pbc: Bools, reach: float) -> None:
         box = _checked_box(positions, cell, pbc)
         self.reach, self.positions, self.cell = reach, positions.copy(), box * pbc[:, None]
+        self.pbc = pbc.copy()
         # A skewed cell would need many images: search in its most compact equivalent.
         self.change = np.eye(3)
         lengths = np.linalg.norm(box, axis=1)
@@ -65,6 +66,8 @@ class Neighbours:
 
     def still_cover(self, positions: Floats, cell: Floats, pbc: Bools, cutoff: float) -> bool:
         """Whether every pair that is now within `cutoff` is listed."""
+        if positions.shape != self.positions.shape or pbc.tobytes() != self.pbc.tobytes():
+            return False
         expected, shrink = self.positions, 1.0
         change = cell * pbc[:, None] - self.cell
         if change.any():

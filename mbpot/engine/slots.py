@@ -16,7 +16,9 @@ from mbpot.engine.lanes import (
     Lanes,
     Pointer,
     aligned_zeros,
+    flat,
     if_less,
+    lane_at,
     lane_of,
     pointer,
     scalars,
@@ -28,9 +30,9 @@ from mbpot.model.plan import Sums
 
 # The fields of a slot.
 U = 0  # 3 fields: the bond vector after gather, its direction after expand
-DISTANCE, ELEMENT, RHO, RHO_SLOPE = 3, 4, 5, 6
-RADIAL, TORQUE = 7, 8  # dE/dr, and 3 fields u × dE/du
-HARMONICS = 11
+DISTANCE, INVERSE, ELEMENT, RHO, RHO_SLOPE = 3, 4, 5, 6, 7
+RADIAL, TORQUE = 8, 9  # dE/dr, and 3 fields u × dE/du
+HARMONICS = 12
 CHANNELS = HARMONICS + (MAX_L + 1) ** 2  # R and dR/dr of each channel, in turn
 # Last come the neighbour's sent values, then their adjoints.
 
@@ -44,6 +46,7 @@ class Scratch(NamedTuple):
     values: Floats  # the plan's values, then their adjoints
     slots: Floats  # (sweeps, capacity, stride) vectors
     neighbours: Ints  # (sweeps, capacity, LANES)
+    pairs: Ints  # (LANES, capacity) those of the system that the last gather kept
     counts: Ints  # (sweeps, LANES + 1) neighbours in each lane, then the most
     overlap: Ints  # the first two atoms found on one spot, or NO_ATOM
     stride: int
@@ -60,6 +63,7 @@ def new_scratch(sums: Sums, sizes: Ints, system: System) -> Scratch:
         aligned_zeros(2 * values),
         aligned_zeros(len(sweeps) * capacity * stride),
         np.zeros((len(sweeps), capacity, LANES), np.int32),
+        np.zeros((LANES, capacity), np.int64),
         np.zeros((len(sweeps), LANES + 1), np.int64),
         np.full(2, NO_ATOM),
         stride,
@@ -74,35 +78,57 @@ def slots_of(scratch: Scratch, sweep: int) -> tuple[Pointer, int]:
     return pointer(scratch.slots) + offset, scratch.counts[sweep, LANES]
 
 
+@inlined
+def _bond(system: System, i: int, p: int) -> tuple[float, float, float]:
+    x, images = flat(system.positions), flat(system.images)
+    j, image = 3 * np.int64(flat(system.other)[p]), 3 * np.int64(flat(system.image)[p])
+    return (
+        x[j] - x[3 * i] + images[image],
+        x[j + 1] - x[3 * i + 1] + images[image + 1],
+        x[j + 2] - x[3 * i + 2] + images[image + 2],
+    )
+
+
 @step
-def gather(system: System, atoms: Ints, cutoff: float, scratch: Scratch, sweep: int) -> None:
-    """Fill U, ELEMENT and `neighbours` with the bonds shorter than `cutoff`."""
-    x, images, neighbours = system.positions, system.images, scratch.neighbours[sweep]
+def gather(
+    system: System, atoms: Ints, cutoff: float, scratch: Scratch, sweep: int, is_nested: bool
+) -> None:
+    """Fill U, ELEMENT and `neighbours` with the bonds shorter than `cutoff`.
+
+    If `is_nested`, they are among those of the sweep before, which was the last to gather.
+    """
     slots, _ = slots_of(scratch, sweep)
-    counts, most = scratch.counts[sweep], 0
+    counts, neighbours, most = scratch.counts[sweep], flat(scratch.neighbours[sweep]), 0
     for lane in range(LANES):
-        i, count = atoms[lane], 0
-        if i != NO_ATOM:
-            xi, yi, zi = x[i, 0], x[i, 1], x[i, 2]
-            for p in range(np.uint64(system.first[i]), np.uint64(system.first[i + 1])):
-                j, image = np.uint32(system.other[p]), np.uint32(system.image[p])
-                dx = x[j, 0] - xi + images[image, 0]
-                dy = x[j, 1] - yi + images[image, 1]
-                dz = x[j, 2] - zi + images[image, 2]
-                # Always written, and kept only by moving on: no branch to mispredict.
-                slot = scalars(slots + count * scratch.stride)
-                slot[lane], slot[LANES + lane], slot[2 * LANES + lane] = dx, dy, dz
-                neighbours[np.uint64(count), lane] = j
-                count += dx * dx + dy * dy + dz * dz < cutoff * cutoff
+        i, count, kept = np.int64(atoms[lane]), 0, flat(scratch.pairs[lane])
+        first, listed = system.first[i], (system.first[i + 1] - system.first[i]) * (i != NO_ATOM)
+        listed = scratch.counts[sweep - 1, lane] if is_nested else listed
+        for k in range(listed):
+            # Always written, and kept only by moving on: no branch to mispredict.
+            p = kept[count] = kept[k] if is_nested else first + k
+            slot = lane_at(slots + count * scratch.stride, lane)
+            dx, dy, dz = slot[0], slot[LANES], slot[2 * LANES] = _bond(system, i, p)
+            neighbours[count * LANES + lane] = flat(system.other)[p]
+            count += dx * dx + dy * dy + dz * dz < cutoff * cutoff
         counts[lane], most = count, max(most, count)
     counts[LANES] = most
     for lane in range(LANES):
-        for s in range(most):
-            slot = scalars(slots + s * scratch.stride)
-            if s >= counts[lane]:
-                slot[lane], slot[LANES + lane], slot[2 * LANES + lane] = FAR_AWAY, 0.0, 0.0
-                neighbours[s, lane] = atoms[0]
-            slot[ELEMENT * LANES + lane] = system.elements[np.uint32(neighbours[s, lane])]
+        for s in range(counts[lane], most):
+            slot = lane_at(slots + s * scratch.stride, lane)
+            slot[0], slot[LANES], slot[2 * LANES] = FAR_AWAY, 0.0, 0.0
+            neighbours[s * LANES + lane] = atoms[0]
+    for s in range(most):
+        elements = scalars(slots + s * scratch.stride + ELEMENT)
+        for lane in range(LANES):
+            elements[lane] = flat(system.elements)[neighbours[s * LANES + lane]]
+
+
+@inlined
+def _cutoff(sums: Sums, sweep: int, centre: int) -> float:
+    count, cutoff = sums.weights.shape[1], 0.0
+    for z in range(count):
+        cutoff = max(cutoff, sums.ranges[sums.sweeps[sweep, 1] * count + centre, z])
+    return cutoff
 
 
 @inlined
@@ -210,17 +236,24 @@ def expand(
 ) -> None:
     """Gather a block's neighbours and fill their slots. The core goes to energies[0]."""
     centre, count = system.elements[atoms[0]], sums.weights.shape[1]
-    cutoff = outer = 0.0
+    cutoff, outer = _cutoff(sums, sweep, centre), 0.0
     for z in range(count):
-        cutoff = max(cutoff, sums.ranges[sums.sweeps[sweep, 1] * count + centre, z])
         outer = max(outer, sums.cores[centre * count + z, 0])
-    gather(system, atoms, cutoff, scratch, sweep)
+    follows = sweep > 0 and sums.sweeps[sweep - 1, 0] == sums.sweeps[sweep, 0]
+    gather(
+        system,
+        atoms,
+        cutoff,
+        scratch,
+        sweep,
+        follows and _cutoff(sums, sweep - 1, centre) >= cutoff,
+    )
     slots, used = slots_of(scratch, sweep)
     closest = splat(FAR_AWAY)
     for s in range(used):
         slot = slots + s * scratch.stride
         r = sqrt(slot[U] * slot[U] + slot[U + 1] * slot[U + 1] + slot[U + 2] * slot[U + 2])
-        inverse = 1.0 / r
+        inverse = slot[INVERSE] = 1.0 / r
         for k in range(3):
             slot[U + k] *= inverse
             slot[TORQUE + k] = splat(0.0)
@@ -248,7 +281,7 @@ def torque(width: int, recurrence: Floats, y: Pointer, bar: Pointer) -> tuple[La
         if m > 0:
             about_x = about_x + bar[m + 1] * y[-m] - bar[-m] * y[m + 1]
             about_y = about_y + bar[-m - 1] * y[-m] - bar[-m] * y[-m - 1]
-        ladder = recurrence[l * (l + 1) // 2 + m, 2]
+        ladder = flat(recurrence)[3 * (l * (l + 1) // 2 + m) + 2]
         tx += ladder * about_x
         ty += ladder * about_y
         tz += (m + 1) * (bar[-m - 1] * y[m + 1] - bar[m + 1] * y[-m - 1])
@@ -259,7 +292,7 @@ def torque(width: int, recurrence: Floats, y: Pointer, bar: Pointer) -> tuple[La
 def gradient(slot: Pointer) -> tuple[Lanes, Lanes, Lanes]:
     """dE/d(bond) = RADIAL u + TORQUE × u / r."""
     x, y, z, radial = slot[U], slot[U + 1], slot[U + 2], slot[RADIAL]
-    tx, ty, tz, inverse = slot[TORQUE], slot[TORQUE + 1], slot[TORQUE + 2], 1.0 / slot[DISTANCE]
+    tx, ty, tz, inverse = slot[TORQUE], slot[TORQUE + 1], slot[TORQUE + 2], slot[INVERSE]
     return (
         radial * x + (ty * z - tz * y) * inverse,
         radial * y + (tz * x - tx * z) * inverse,

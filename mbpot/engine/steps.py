@@ -4,7 +4,19 @@ import numpy as np
 
 from mbpot.arrays import Floats, Ints
 from mbpot.engine.jit import inlined, step, unrolled
-from mbpot.engine.lanes import LANES, Pointer, if_less, lane_of, pointer, registers, scalars, splat
+from mbpot.engine.lanes import (
+    LANES,
+    Lanes,
+    Pointer,
+    flat,
+    if_less,
+    lane_at,
+    lane_of,
+    pointer,
+    registers,
+    scalars,
+    splat,
+)
 from mbpot.engine.neighbours import NO_ATOM, System
 from mbpot.engine.slots import (
     CHANNELS,
@@ -37,19 +49,32 @@ def copy(width: int, source: Pointer, target: Pointer) -> None:
         target[m] = source[m]
 
 
+@inlined
+def _channel(slot: Pointer, channel: int, far: int, first_far: int) -> Lanes:
+    r = slot[CHANNELS + 2 * channel]
+    return r if far == NO_FAR else r * slot[first_far + far]
+
+
 @unrolled
 def _sum_run(width: int, rows: Ints, scratch: Scratch, sweep: int) -> None:
+    """Two sums at a time, which share the loads of Y. An odd one out is made twice."""
     slots, used = slots_of(scratch, sweep)
-    total = registers()
-    for k in range(len(rows)):
-        channel, far = CHANNELS + 2 * rows[k, 0], rows[k, 1]
+    total, other = registers(), registers()
+    for k in range(0, len(rows), 2):
+        (channel, far, target), partner = rows[k], rows[min(k + 1, len(rows) - 1)]
+        other_channel, other_far, other_target = partner
         clear(width, total)
+        clear(width, other)
         for s in range(used):
             slot = slots + s * scratch.stride
-            r = slot[channel] if far == NO_FAR else slot[channel] * slot[scratch.far + far]
+            r = _channel(slot, channel, far, scratch.far)
+            other_r = _channel(slot, other_channel, other_far, scratch.far)
             for m in range(width):
-                total[m] += r * slot[HARMONICS + (width // 2) ** 2 + m]
-        copy(width, total, pointer(scratch.values) + rows[k, 2])
+                y = slot[HARMONICS + (width // 2) ** 2 + m]
+                total[m] += r * y
+                other[m] += other_r * y
+        copy(width, total, pointer(scratch.values) + target)
+        copy(width, other, pointer(scratch.values) + other_target)
 
 
 @step
@@ -77,9 +102,9 @@ def fetch(sent: Floats, scratch: Scratch, sweep: int) -> None:
         far = slots + s * scratch.stride + scratch.far
         clear(count, far + count)
         for lane in range(LANES):
-            source = sent[scratch.neighbours[sweep, s, lane]]
+            first = np.int64(scratch.neighbours[sweep, s, lane]) * count
             for k in range(count):
-                scalars(far + k)[lane] = source[k]
+                scalars(far + k)[lane] = flat(sent)[first + k]
 
 
 @inlined
@@ -87,21 +112,34 @@ def add_product(
     width: int, products: Products, coupling: int, left: Pointer, right: Pointer, total: Pointer
 ) -> None:
     """total[M] += Σ c · left[a] · right[b]."""
-    entries, factors = products.entries, products.factors
-    for first in range(products.couplings[coupling, 1], products.couplings[coupling, 2], width):
+    entries, factors, spans = (
+        flat(products.entries),
+        flat(products.factors),
+        flat(products.couplings),
+    )
+    first = np.int64(spans[3 * coupling + 1])
+    while first < spans[3 * coupling + 2]:
         for m in range(width):
-            e = np.uint64(first + m)
-            total[m] += factors[e, 0] * left[entries[e, 0]] * right[entries[e, 1]]
+            e = first + m
+            total[m] += factors[e] * left[entries[2 * e]] * right[entries[2 * e + 1]]
+        first += width
 
 
 @unrolled
 def _contract_one(
     width: int, products: Products, first: int, stop: int, values: Pointer, target: Pointer
 ) -> None:
-    total, steps = registers(), products.steps
+    total, steps = registers(), flat(products.steps)
     copy(width, target, total)
     for k in range(first, stop):
-        add_product(width, products, steps[k, 2], values + steps[k, 0], values + steps[k, 1], total)
+        add_product(
+            width,
+            products,
+            steps[3 * k + 2],
+            values + steps[3 * k],
+            values + steps[3 * k + 1],
+            total,
+        )
     copy(width, total, target)
 
 
@@ -142,10 +180,11 @@ def _dot_one(
 ) -> None:
     total, target = registers(), values + dots.dots[k, 0]
     clear(width, total)
-    for e in range(np.uint64(dots.dots[k, 2]), np.uint64(dots.dots[k, 3])):
-        source = values + dots.sources[e, 0]
+    for e in range(dots.dots[k, 2], dots.dots[k, 3]):
+        source = values + flat(dots.sources)[e]
+        amplitude = flat(dots.amplitudes)[e * dots.amplitudes.shape[1] + centre]
         for m in range(width):
-            total[m] += dots.amplitudes[e, np.uint64(centre)] * source[m]
+            total[m] += amplitude * source[m]
     energy = splat(0.0)
     for m in range(width):
         energy += target[m] * total[m]
@@ -172,7 +211,7 @@ def _pull_run(
     width: int, rows: Ints, recurrence: Floats, adjoints: Pointer, scratch: Scratch, sweep: int
 ) -> None:
     slots, used = slots_of(scratch, sweep)
-    y, y_bar = registers(), registers()
+    y, y_bar, row = registers(), registers(), flat(rows)
     sent = (scratch.stride - scratch.far) // 2
     for s in range(used):
         slot = slots + s * scratch.stride
@@ -180,7 +219,11 @@ def _pull_run(
         clear(width, y_bar)
         radial = slot[RADIAL]
         for k in range(len(rows)):
-            channel, far, adjoint = CHANNELS + 2 * rows[k, 0], rows[k, 1], adjoints + rows[k, 2]
+            channel, far, adjoint = (
+                CHANNELS + 2 * row[3 * k],
+                row[3 * k + 1],
+                adjoints + row[3 * k + 2],
+            )
             r, dr, r_bar = slot[channel], slot[channel + 1], adjoint[0] * y[0]
             for m in range(1, width):
                 r_bar += adjoint[m] * y[m]
@@ -190,11 +233,12 @@ def _pull_run(
             radial += r_bar * dr
             for m in range(width):
                 y_bar[m] += adjoint[m] * r
-        tx, ty, tz = torque(width, recurrence, y, y_bar)
         slot[RADIAL] = radial
-        slot[TORQUE] += tx
-        slot[TORQUE + 1] += ty
-        slot[TORQUE + 2] += tz
+        if width > 1:
+            tx, ty, tz = torque(width, recurrence, y, y_bar)
+            slot[TORQUE] += tx
+            slot[TORQUE + 1] += ty
+            slot[TORQUE + 2] += tz
 
 
 @step
@@ -212,7 +256,7 @@ def scatter(atoms: Ints, scratch: Scratch, sweep: int, forces: Floats, virial: P
     The gradient stays in TORQUE, which it replaces.
     """
     slots, used = slots_of(scratch, sweep)
-    neighbours, own = scratch.neighbours[sweep], registers()
+    neighbours, own, out = flat(scratch.neighbours[sweep]), registers(), flat(forces)
     clear(3, own)
     clear(6, virial)
     for s in range(used):
@@ -230,14 +274,14 @@ def scatter(atoms: Ints, scratch: Scratch, sweep: int, forces: Floats, virial: P
         virial[5] += dx * gy
     for lane in range(LANES):
         for s in range(scratch.counts[sweep, lane]):
-            g, j = scalars(slots + s * scratch.stride + TORQUE), np.uint64(3 * neighbours[s, lane])
-            x, y, z = g[lane], g[LANES + lane], g[2 * LANES + lane]
-            forces[j] -= x
-            forces[j + np.uint64(1)] -= y
-            forces[j + np.uint64(2)] -= z
+            g = lane_at(slots + s * scratch.stride + TORQUE, lane)
+            j, x, y, z = 3 * neighbours[s * LANES + lane], g[0], g[LANES], g[2 * LANES]
+            out[j] -= x
+            out[j + 1] -= y
+            out[j + 2] -= z
         if atoms[lane] != NO_ATOM:
             for k in range(3):
-                forces[3 * atoms[lane] + k] += lane_of(own[k], lane)
+                out[3 * atoms[lane] + k] += lane_of(own[k], lane)
 
 
 @inlined
@@ -247,12 +291,13 @@ def return_far(
     """Move far adjoints first..first+count to the neighbours' rows of `returned`, at `column`."""
     slots, used = slots_of(scratch, sweep)
     sent = (scratch.stride - scratch.far) // 2
+    neighbours = flat(scratch.neighbours[sweep])
     for s in range(used):
         adjoints = slots + s * scratch.stride + scratch.far + sent + first
         for lane in range(LANES):
-            j = np.uint32(scratch.neighbours[sweep, s, lane])
+            place = np.int64(neighbours[s * LANES + lane]) * returned.shape[1] + column
             for k in range(count):
-                returned[j, np.uint64(column + k)] += scalars(adjoints + k)[lane]
+                flat(returned)[place + k] += scalars(adjoints + k)[lane]
         clear(count, adjoints)
 
 

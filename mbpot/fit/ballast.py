@@ -13,28 +13,19 @@ import numpy as np
 from mbpot.data.frame import Frame
 from mbpot.fit.problem import FORCES, Problem, label_counts
 from mbpot.fit.stand_ins import stand_in_problem
-from mbpot.fit.starts import Start
-from mbpot.fit.stress_test import Run
+from mbpot.fit.stress_test import Run, StressTest
 
-COLD = 0.08  # eV/Å; thermal forces are larger, even in soft metals at room temperature
 COLD_COST = 3.3  # in units of Costs.unit; a dearer model would mostly refine the stand-ins
 CONDITIONS = list(
     product((0.1, 0.15, 0.25, 0.4, 0.6, 0.9, 1.3), (1.15, 1.0, 0.88, 0.77, 0.68, 0.6))
 )
-from mbpot.fit.norms import K
 
-WEIGHT = K.get("bw", 2e-4)  # of a stand-in frame, for each force label of the data
-
-
-def is_cold(problem: Problem) -> bool:
-    """Whether it is periodic, and nine in ten of its atoms are in frames with hardly any force."""
-    frames = [f for f in problem.frames if f.forces is not None and f.pbc.all()]
-    hot = sum(len(f) for f in frames if f.forces is not None and f.forces.std() > COLD)
-    return hot < 0.1 * sum(map(len, frames)) and 2 * len(frames) > len(problem.frames)
+WEIGHT = 3e-5  # of a stand-in frame, for each force label of the data
 
 
-def runs(starts: Sequence[Start]) -> list[Run]:
-    return [Run(start, *own) for start in starts if start.atoms.pbc.all() for own in CONDITIONS]
+def runs(test: StressTest) -> list[Run]:
+    condensed = (start for start in test.starts if start.atoms.pbc.all())
+    return [test.run(start, *own) for start in condensed for own in CONDITIONS]
 
 
 def weighed(problem: Problem, frames: Sequence[Frame]) -> Problem:

@@ -49,9 +49,9 @@ class Bounds:
     def add_failures(self, walks: Sequence[Walk]) -> list[Walk]:
         """Return the walks that failed, whose last structures must now lie above their start."""
         failed = [walk for walk in walks if walk.has_failed]
-        for (start, kT, _), snapshots, _, _ in failed:
-            rows = self._energies([start.atoms, *snapshots[-8:]])
-            self._add(rows[1:] - rows[0], np.full(len(rows) - 1, kT + SLACK - start.slack))
+        for (start, kT, _, margin), snapshots, _, _ in failed:
+            rows = self._energies([start.reference, *snapshots[-8:]])
+            self._add(rows[1:] - rows[0], np.full(len(rows) - 1, kT + margin + SLACK - start.slack))
         return failed
 
     def enforced(self, solution: Solution, allowance: float) -> Solution:

@@ -9,7 +9,6 @@ from mbpot.basis.basis import AnyFunction, Basis, ordered
 from mbpot.basis.polynomials import Family
 from mbpot.errors import InputError
 from mbpot.fit.census import MAX_KINDS, Census
-from mbpot.fit.norms import K
 from mbpot.fit.resources import MAX_FUNCTIONS
 from mbpot.fit.settings import Settings
 from mbpot.fit.survey import Survey
@@ -19,10 +18,7 @@ SCOUT_STARS, SCOUT_HOPS = {2: 6, 3: 5, 42: 3}, {41: 4, 52: 2, 51: 1}
 SEED_BODIES = {2: 5, 3: 2}
 SCOUT_BODIES = {2: 5, 3: 2, 41: 1, 42: 1, 51: 0, 52: 0, 53: 0}
 # The search takes up a shape of `distances` only where an atom has at most so many such bodies.
-FEW_BODIES, MANY_BODIES = (
-    K.get("few", 150),
-    2500,
-)  # with `angles` to choose from as well, and without
+FEW_BODIES, MANY_BODIES = 150, 2500  # with `angles` to choose from as well, and without
 # What a single `degree` leaves to a shape: 2 less for each further bond, and 3 for a hop.
 DEGREE_LOST = {2: 0, 3: 2, 42: 4, 53: 6, 41: 7, 52: 9, 51: 12}
 
@@ -34,8 +30,8 @@ class Catalogue:
         given = settings.cutoffs
         bonded = [] if given or not survey.bonded_cutoff else [survey.bonded_cutoff]
         cutoffs = sorted({*(given.values() if isinstance(given, dict) else given or [])})
-        cutoffs = cutoffs or bonded + survey.cutoff_ladder()
-        space = survey.basis(survey.core(settings.core), cutoffs)
+        core = survey.core(settings.core, *cutoffs[:1])
+        space = survey.basis(core, cutoffs := cutoffs or bonded + survey.cutoff_ladder())
         self.space = replace(space, family=Family(settings.polynomials, settings.taper))
         self.census = Census(self.space, survey)
         self.bonded = tuple(range(len(bonded)))  # the shell of a molecule's covalent bonds, if any

@@ -27,7 +27,7 @@ class Census:
         return bonds ** len(trees.PARENTS[shape]) / len(trees.automorphisms(shape))
 
     def bodies(self, shape: int, shell: int) -> dict[DistanceFunction, float]:
-        """The kinds in a sample of the frames, with the times that an engine meets each per atom."""
+        """The kinds in a sample of the frames, and how often an engine meets each per atom."""
         if (shape, shell) not in self._counts:
             self._counts[shape, shell] = self._count(shape, shell)
         return self._counts[shape, shell]

@@ -21,20 +21,21 @@ from mbpot.model.couplings import entries
 
 # Nanoseconds for each unit of work, from benchmarks/calibrate.py.
 RATES = {
-    "atom": 25.0,  # what LAMMPS does for an atom besides the pair style
-    "listed": 0.3,  # a neighbour within the cutoff plus the skin
-    "slot": 3.6,  # gathering a neighbour, and scattering its force
-    "channel": 0.2,  # a radial channel in a slot
-    "harmonic": 0.2,  # a component of Y in a slot
-    "sum": 0.045,  # a component of a sum in a slot
-    "far": 1.1,  # a sent component in a slot
-    "entry": 0.066,  # an entry of a coupling
-    "branch": 0.8,  # a branch
-    "dot": 0.025,  # a component of a dot product
-    "sorted": 12.0,  # a neighbour of a body's root
-    "kind": 5.0,  # looking for one kind of body
-    "pair": 5.0,  # a distance in a body
-    "node": 0.25,  # a product in a body
+    "atom": 30.0,  # what LAMMPS does for an atom besides the pair style
+    "listed": 0.6,  # a neighbour within the cutoff plus the skin
+    "slot": 2.2,  # gathering a neighbour, and scattering its force
+    "element": 0.08,  # telling a slot's element from one other
+    "channel": 0.18,  # a radial channel in a slot
+    "harmonic": 0.26,  # a component of Y in a slot
+    "sum": 0.028,  # a component of a sum in a slot
+    "far": 2.1,  # a sent component in a slot
+    "entry": 0.08,  # an entry of a coupling
+    "branch": 0.88,  # a branch
+    "dot": 0.032,  # a component of a dot product
+    "sorted": 33.0,  # a neighbour of a body's root
+    "kind": 1.0,  # looking for one kind of body
+    "pair": 6.8,  # a distance in a body
+    "node": 0.55,  # a product in a body
 }
 SKIN = 1.0  # Å
 
@@ -45,10 +46,11 @@ Work = dict[str, float]
 class RunTime:
     unit = 1.0  # about the cost of a model with 300 functions
 
-    def __init__(self, basis: Basis, survey: Survey, census: Census | None = None) -> None:
-        self._census = census or Census(basis, survey)
+    def __init__(self, basis: Basis, survey: Survey) -> None:
+        self._census = Census(basis, survey)
         self._reached = cache(lambda shell, depth: survey.neighbours(depth * cutoffs[shell].max()))
         cutoffs = [shell.cutoff for shell in basis.shells]
+        self._others = len(basis.numbers) - 1
         self._slots = [survey.neighbours(cutoff) for cutoff in cutoffs]
         self._listed = [survey.neighbours(cutoff.max() + SKIN) for cutoff in cutoffs]
         self._parts_of = cache(lambda branch: frozenset(self._branch_parts(branch)))
@@ -88,7 +90,8 @@ class RunTime:
                 return {"listed": count - max([0, *(n for n in self._listed if n < count)])}
             case "sweep", int(shell), int(passes):
                 listed = self._listed[shell] if passes > 1 else 0
-                return {"slot": passes * self._slots[shell], "listed": passes * listed}
+                slots = passes * self._slots[shell]
+                return {"slot": slots, "element": slots * self._others, "listed": passes * listed}
             case "channel", int(shell), int(passes), _, _:
                 return {"channel": passes * self._slots[shell]}
             case "harmonic", int(shell), int(passes), int(l):

@@ -36,7 +36,7 @@ class DualRidge:
         # What the free one-body energies absorb would only drown the rest in rounding errors.
         absorbed = np.linalg.lstsq(counts.T, functions.T)[0]
         functions -= absorbed.T @ counts
-        kernel = functions @ functions.T
+        kernel = functions.T @ functions
 
         def solve(seen: Bools, penalty: float) -> Floats:
             root = np.linalg.cholesky(kernel[seen][:, seen] / penalty + np.eye(seen.sum()))

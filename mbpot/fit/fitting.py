@@ -14,6 +14,7 @@ from mbpot.data.identity import data_hash
 from mbpot.engine.threads import serial_blas
 from mbpot.errors import InputError
 from mbpot.fit import ranks, resources, search
+from mbpot.fit.ballast import COLD_COST
 from mbpot.fit.blocks import grow_blocks
 from mbpot.fit.catalogue import Catalogue
 from mbpot.fit.cost import Costs, FunctionCount, RunTime
@@ -22,12 +23,12 @@ from mbpot.fit.labels import describe, pose
 from mbpot.fit.mixing import contrast_penalty
 from mbpot.fit.norms import Norm
 from mbpot.fit.pilot import weigh
+from mbpot.fit.predict import held_out_residuals
 from mbpot.fit.problem import ENERGY, FORCES, STRESS, Problem
 from mbpot.fit.progress import Progress
 from mbpot.fit.repair import Repair
 from mbpot.fit.ridge import ridge_of
 from mbpot.fit.settings import Settings, as_values, settings_from
-from mbpot.fit.stream import residuals
 from mbpot.fit.survey import survey
 from mbpot.fit.uncertainty import with_uncertainty
 from mbpot.model.model import Model
@@ -110,6 +111,8 @@ class Fitting:
         """The front, and its default model."""
         settings, costs = self.settings, self.costs(self.catalogue.space)
         problem = self._repair.for_search() if settings.repair else self.problem
+        if problem is not self.problem and not settings.max_cost:
+            settings = replace(settings, max_cost=COLD_COST * costs.unit)
         if settings.search == "blocks":
             self.progress.stage("growing by blocks")
             found = search.pareto(
@@ -117,7 +120,7 @@ class Fitting:
             )
             return found, found[-1].basis
         found = search.search(problem, self.catalogue, costs, settings, self.progress)
-        return found, (found[-1] if settings.max_cost else search.knee(found)).basis
+        return found, (found[-1] if self.settings.max_cost else search.knee(found)).basis
 
     @cached_property
     def _repair(self) -> Repair:
@@ -139,7 +142,7 @@ class Fitting:
         if self.settings.repair:
             solution, wall, record["stress_test"] = self._repair(ridge, solution)
         held_out = searched and searched.errors
-        held_out = held_out or residuals(problem, basis, solution.held_out).mean_errors(
+        held_out = held_out or held_out_residuals(problem, basis, solution.held_out).mean_errors(
             problem.frames
         )
         model = with_uncertainty(problem.model(basis, solution.whole), problem, ridge, solution)

@@ -17,14 +17,17 @@ from mbpot.fit import ranks
 from mbpot.fit.catalogue import Catalogue
 from mbpot.fit.cost import Costs
 from mbpot.fit.pool import Frontier
+from mbpot.fit.predict import held_out_residuals
 from mbpot.fit.problem import Problem
 from mbpot.fit.residuals import Errors
 from mbpot.fit.ridge import Ridge, ridge_of
 from mbpot.fit.selection import Selector
-from mbpot.fit.stream import Advance, residuals
+from mbpot.fit.stream import Advance
 from mbpot.fit.weighing import overall_error
 
-KEPT = 0.4  # the most of a pool that may be chosen: without losers there is no selection
+# The most of a pool that may be chosen: without losers there is no selection. The errors of
+# molecules go on falling with ever more functions, so they may keep more.
+KEPT, KEPT_FOR_MOLECULES = 0.4, 0.55
 SCARCE_ATOMS = 30_000  # with less data, a model is chosen again with the referee's frames too
 
 
@@ -42,6 +45,7 @@ class Growth:
     ) -> None:
         """It draws on these `shells`. With `tune`, the penalty is chosen again for each model."""
         self.catalogue, self.costs, self.shells = catalogue, costs, shells
+        self.kept = KEPT_FOR_MOLECULES if catalogue.bonded else KEPT
         self.is_tuned, self.penalty = tune, penalty
         self.chosen: dict[AnyFunction, float] = {}  # with what dropping each would lose
         self._lost: dict[AnyFunction, float] = {}
@@ -98,7 +102,7 @@ class Growth:
         informed = Selector(ridge, self.costs)
         blind, found = informed.without(problem.referee), []
         chosen = np.flatnonzero([f in self.chosen for f in ridge.basis.functions])
-        most = max(100, int(KEPT * len(pool)))
+        most = max(100, int(self.kept * len(pool)))
         for budget in budgets:
             chosen = blind.select(chosen, budget, most, self.penalty)
             candidate = self._judged(
@@ -128,7 +132,7 @@ class Growth:
         )
         self.penalty = solution.penalty
         unseen = problem.subset(np.flatnonzero(problem.folds == problem.referee))
-        found = residuals(unseen, basis, solution.held_out)
+        found = held_out_residuals(unseen, basis, solution.held_out)
         loss = overall_error(found, unseen.weights) ** 2
         return Candidate(basis, cost, loss, self.penalty, found.mean_errors(unseen.frames))
 

@@ -39,7 +39,7 @@ def fit_guide(
         # Rounded, so that rounding errors cannot send its walks apart.
         solution = ranks.agreed(bounds.enforced(free, allowance=free.loss).whole.round(4))
         guide = replace(problem.model(basis, solution), wall=wall)
-        walks = test.walks(guide, guide, test.runs, seed)
+        walks = test.walks(guide, guide, test.runs, seed, test.steps)
         if not bounds.add_failures(walks):
             break
     return guide, walks

@@ -1,6 +1,5 @@
 """What the penalty measures: λ Σ_f stiffness_f c_f², for columns scaled to unit length."""
 
-import os
 from math import prod, sqrt
 from typing import Literal, NamedTuple
 
@@ -11,14 +10,13 @@ from mbpot.basis import trees
 from mbpot.basis.angles import Function
 from mbpot.basis.basis import AnyFunction, Basis
 
-K = eval(os.environ.get("K", "{}"))
 Name = Literal["roughness", "l2", "sobolev", "body-order"]
 
 
 def roughness(function: AnyFunction) -> float:
     """Radial wiggles overfit far more readily than angular ones, and more so in products."""
     if not isinstance(function, Function):
-        return K.get("dr", 0.04) * prod(1 + degree for degree in function.degrees) ** K.get("dp", 1)
+        return prod(1 + degree for degree in function.degrees) / 25
     radial = prod((1 + bond.n) ** 2 for bond in function.bonds)
     angular = sqrt(1 + sum(bond.l for bond in function.bonds))
     return radial * angular * (1 + function.element_degree) / 25

@@ -7,19 +7,19 @@ import numpy as np
 from mbpot.arrays import Floats
 from mbpot.basis.basis import Basis
 from mbpot.errors import InputError
+from mbpot.fit.predict import held_out_residuals
 from mbpot.fit.problem import FORCES, STRESS, Problem, volume
 from mbpot.fit.progress import Progress
 from mbpot.fit.residuals import Residuals
 from mbpot.fit.ridge import FIRST_PENALTY, ridge_of
 from mbpot.fit.settings import Settings
-from mbpot.fit.stream import residuals
 from mbpot.fit.weighing import FIRST_BALANCE, given_balance, reweighed
 
 
 def cross_validate(problem: Problem, basis: Basis, penalty: float | None = None) -> Residuals:
     ridge = ridge_of(problem, basis)
     solution = ridge.fit(range(len(basis)), penalty or FIRST_PENALTY, tune=penalty is None)
-    return residuals(problem, basis, solution.held_out)
+    return held_out_residuals(problem, basis, solution.held_out)
 
 
 def weigh(

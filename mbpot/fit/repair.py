@@ -12,11 +12,10 @@ import numpy as np
 
 from mbpot.basis.radial import Core
 from mbpot.data.frame import Frame
-from mbpot.fit import ballast, ranks, resources
+from mbpot.fit import ballast, ranks
 from mbpot.fit.bounds import Bounds
 from mbpot.fit.crowding import wall_for
 from mbpot.fit.guide import fit_guide, labelled
-from mbpot.fit.norms import K
 from mbpot.fit.problem import Problem
 from mbpot.fit.progress import Progress
 from mbpot.fit.ridge import Ridge, Solution
@@ -25,10 +24,9 @@ from mbpot.fit.stress_test import STEPS, StressTest, Walk
 from mbpot.fit.survey import Survey
 from mbpot.model.wall import Wall
 
-ROUNDS = 8
+ROUNDS, COLD_PASSES = 10, 3  # a model of cold data may pass a round by luck
 # The shares by which the cross-validated loss may rise. Errors rise by half as much.
-ROUND_ALLOWANCE, STAND_IN_ALLOWANCE, BOUND_ALLOWANCE = 0.005, 0.015, K.get("ba", 0.015)
-ATOMS_PER_STEP, LONGEST = 50, 1500  # a larger fit can afford longer runs, which find slower falls
+ROUND_ALLOWANCE, STAND_IN_ALLOWANCE, BOUND_ALLOWANCE = 0.005, 0.015, 0.015
 
 
 class Repair:
@@ -40,11 +38,13 @@ class Repair:
         self._guide, walks = fit_guide(problem, survey, core, test)
         scans = labelled(self._guide, (atoms for scan in test.scans for atoms in scan[12:38:6]))
         condensed = (walk for walk in walks if walk.run.start.atoms.pbc.all())
-        self._precautions = scans + self._stand_ins(condensed, slice(1, None, 2))
+        self._precautions = scans + self._stand_ins(
+            condensed, slice(1, None, 2 * test.steps // STEPS)
+        )
         self._ballast = None
-        if ballast.is_cold(problem):
+        if test.is_cold:
             progress.say("the data holds next to no thermal motion: adding rough stand-ins for it")
-            walks = test.walks(self._guide, self._guide, ballast.runs(test.starts), seed=0)
+            walks = test.walks(self._guide, self._guide, ballast.runs(test), seed=0)
             self._ballast = ballast.weighed(problem, scans + self._stand_ins(walks, slice(1, None)))
 
     def _stand_ins(self, walks: Iterable[Walk], part: slice) -> list[Frame]:
@@ -67,27 +67,23 @@ class Repair:
             Bounds(problem, ridge, test.scans),
             wall_for(basis, problem.frames, self._survey),
         )
-        steps = int(np.clip(resources.atom_count(problem) / ATOMS_PER_STEP, STEPS, LONGEST))
-        frames, free = self._precautions, first
+        frames, free, passes = self._precautions, first, 0
         for attempt in range(ROUNDS):
             most = min((1 + STAND_IN_ALLOWANCE) * first.loss, (1 + ROUND_ALLOWANCE) * free.loss)
-            free = admit(problem, ridge, frames, free, most)
+            free = admit(problem, ridge, frames, free, most) if frames else free
             solution = ranks.agreed(bounds.enforced(free, BOUND_ALLOWANCE * first.loss))
             model = replace(problem.model(basis, solution.whole), wall=wall)
-            walks = test.walks(model, self._guide, test.runs, ROUNDS + attempt, steps)
+            walks = test.walks(model, self._guide, test.runs, ROUNDS + attempt, test.steps)
             failed = bounds.add_failures(walks)
-            if K.get("v"):
-                print(
-                    attempt,
-                    round(free.loss / first.loss, 4),
-                    round(solution.loss / first.loss, 4),
-                    test.dips(model),
-                    [(str(w.run)[12:], len(w.snapshots)) for w in failed],
-                    flush=True,
-                )
-            if not failed:
+            passes = 0 if failed else passes + 1
+            if passes == (COLD_PASSES if self._ballast else 1):
                 break
             frames = self._stand_ins(failed, slice(-4, None))
+            if self._ballast:  # the data leaves so much open that a small weight would not do
+                ridge.total += ridge.gram_of(
+                    ballast.weighed(problem, self._stand_ins(walks, slice(-16, None)))
+                )
+                free = ranks.agreed(ridge.fit(range(len(basis)), free.penalty, tune=False))
         left = list(dict.fromkeys([*test.dips(model), *(str(walk.run) for walk in failed)]))
         rise = float(np.sqrt(solution.loss / first.loss)) - 1
         if attempt:

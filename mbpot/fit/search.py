@@ -12,7 +12,7 @@ from mbpot.errors import InputError
 from mbpot.fit import resources
 from mbpot.fit.catalogue import Catalogue
 from mbpot.fit.cost import Costs
-from mbpot.fit.growth import KEPT, Candidate, Growth
+from mbpot.fit.growth import Candidate, Growth
 from mbpot.fit.problem import Problem, sample
 from mbpot.fit.progress import Progress
 from mbpot.fit.residuals import ALL, UNITS
@@ -62,7 +62,8 @@ def search(
     growth, cheap = lines[best], pareto([c for line in found for c in line[:-1]] or found[best])
     if not settings.cutoffs:
         around = {everything[k] for k in np.clip([best - 2, best, best + 2], 0, len(lines) - 1)}
-        growth.shells = sorted({*catalogue.bonded, *around})
+        longest = everything[-1:] if catalogue.bonded else ()  # a molecule's far ends interact
+        growth.shells = sorted({*catalogue.bonded, *around, *longest})
 
     problem = sample(problem, SEARCH_ATOMS)
     front = growth.rescored(problem, cheap)
@@ -81,7 +82,7 @@ def search(
         # The fewer labels there are to a function, the more a larger model has to promise.
         least_gain = FLAT + 3 * len(growth.chosen) / problem.label_count
         is_flat = pair[-1] > LEAST_REACH * costs.unit and _gain(front, pair[-1]) < least_gain
-        if is_flat or len(growth.chosen) > 0.9 * KEPT * pool_limit:
+        if is_flat or len(growth.chosen) > 0.9 * growth.kept * pool_limit:
             break
     return _useful(pareto(front))
 

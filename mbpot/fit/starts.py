@@ -8,16 +8,17 @@ from ase import Atoms
 from mbpot.fit.problem import Problem, composition
 
 START_ATOMS = 32
-SLACK = 0.1
+SLACK, LOOSE_SLACK = 0.1, 0.3  # the second for a random alloy, which may well relax or demix
 
 
 class Start(NamedTuple):
     atoms: Atoms
-    slack: float  # eV/atom that a run may fall below it
+    reference: Atoms  # the same atoms, as low in energy as the data suggests they can be
+    slack: float  # eV/atom that a run may fall below the reference
 
 
 def starts_of(problem: Problem) -> list[Start]:
-    """Dense frames of low energy that hold all elements between them, and a random alloy."""
+    """Low frames that hold all elements between them, a random alloy, and a demixed one."""
     frames, counts = problem.frames, composition(problem.frames, problem.numbers)
     sizes, has = counts.sum(axis=1), np.array([f.energy is not None for f in frames])
     excess = np.array([f.energy or 0.0 for f in frames]) - counts @ problem.one_body
@@ -36,11 +37,18 @@ def starts_of(problem: Problem) -> list[Start]:
     for k in order:
         if missing & set(frames[k].numbers.tolist()) and len(starts) < 4:
             missing -= set(frames[k].numbers.tolist())
-            starts.append(Start(_enlarged(frames[k].to_atoms()), SLACK))
+            atoms = _enlarged(frames[k].to_atoms())
+            starts.append(Start(atoms, atoms, SLACK))
     alloy = starts[0].atoms.copy()
     if len(starts) > 1 and alloy.pbc.all():
         alloy.numbers = np.random.default_rng(0).permutation(np.resize(problem.numbers, len(alloy)))
-        starts.append(Start(alloy, 5 * SLACK))  # it may well relax
+        starts.append(Start(alloy, alloy, LOOSE_SLACK))
+    if alloy.pbc.all() and len(set(alloy.numbers)) > 1:
+        # Clusters of one element are a hole that short runs from a mixture would never reach.
+        parted = alloy.copy()
+        along = parted.get_scaled_positions()[:, parted.cell.lengths().argmax()]
+        parted.numbers[along.round(6).argsort(kind="stable")] = np.sort(alloy.numbers)
+        starts.append(Start(parted, alloy, starts[-1].slack))
     return starts
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -12,8 +11,7 @@ from mbpot.basis.basis import Basis
 from mbpot.engine.design import BATCH_ATOMS, Design
 from mbpot.engine.threads import in_parallel, serial_blas, thread_count
 from mbpot.fit import ranks
-from mbpot.fit.problem import Problem, Rows, label_counts
-from mbpot.fit.residuals import Residuals
+from mbpot.fit.problem import Problem, Rows
 
 Result = TypeVar("Result")
 Advance = Callable[[float], None]  # hears which share of a pass is done
@@ -86,22 +84,3 @@ def normal_equations(problem: Problem, basis: Basis, advance: Advance | None = N
         ranks.add_up(gram)
     in_parallel(mirror, strips)
     return grams
-
-
-def residuals(problem: Problem, basis: Basis, solutions: Floats) -> Residuals:
-    """The errors of `solutions` (folds, elements + functions); a frame uses that of its fold."""
-
-    def sums(rows: Rows) -> tuple[Ints, Floats]:
-        solution = np.append(solutions[problem.folds[rows.frame[0]]], -1)
-        error = abs(np.einsum("f,fr->r", solution, rows.matrix))
-        place = 3 * rows.frame + rows.kind
-        starts = np.flatnonzero(np.diff(place, prepend=-1))
-        totals = np.add.reduceat([error, error**2], starts, axis=1)
-        return place[starts], np.vstack([totals, np.maximum.reduceat(error, starts)])
-
-    counts = label_counts(problem.frames)
-    totals = np.zeros((3, counts.size))
-    for _, (places, found) in chain.from_iterable(_stream(problem, basis, sums, None)):
-        totals[:, places] = found
-    ranks.add_up(totals)
-    return Residuals(counts, *(totals.reshape(3, -1, 3) * (counts > 0)))

@@ -18,6 +18,7 @@ BIN = 0.005  # Å
 THIN = 5e-3  # data is thin below the distance that this share of the atoms come to
 THIN_BONDS = 12  # or below this many bonds, if that is more
 CORE_WIDTH = 0.25  # as a share of the distance where the core begins
+ROOM = 1.1  # a cutoff is at least this times that distance
 NEAR, FAR = 4.0, 10.0  # Å: all frames are searched for close pairs, a sample for far ones
 FAR_ATOMS = 3000
 CUTOFF_FACTORS = (1.3, 1.45, 1.6, 1.75, 1.9, 2.1, 2.3)  # times the nearest-neighbour distance
@@ -54,8 +55,8 @@ class Survey:
         symbols = [chemical_symbols[z] for z in self.numbers]
         return {f"{a}-{b}": (i, j) for i, a in enumerate(symbols) for j, b in enumerate(symbols)}
 
-    def core(self, given: Mapping[str, float]) -> Core:
-        """The core begins where each pair's data thins out.
+    def core(self, given: Mapping[str, float], cutoff: float = np.inf) -> Core:
+        """The core begins where each pair's data thins out, and well inside `cutoff`.
 
         A pair that never comes close is scaled from the others by covalent radii.
         """
@@ -65,7 +66,7 @@ class Survey:
         radii = np.add.outer(*[covalent_radii[list(self.numbers)]] * 2)
         ratio = min((thin / radii).min(), 0.9)
         outer = np.where(np.isfinite(thin), np.minimum(thin, 2 * ratio * radii), ratio * radii)
-        outer = np.minimum(outer, 0.92 * max(self.spacing, 2.6))
+        outer = np.minimum(outer, min(0.92 * max(self.spacing, 2.6), cutoff / ROOM))
         # Unlike atoms share their functions with like ones, so that data serves them too.
         outer = np.minimum(outer, np.add.outer(outer.diagonal(), outer.diagonal()) / 2)
         for pair, distance in given.items():
@@ -82,7 +83,7 @@ class Survey:
 
     def _shell(self, core: Core, reach: float) -> Shell:
         """Polynomials orthonormal over the distances seen, and a little over all the others."""
-        cutoff = np.maximum(reach, 1.1 * core.outer)
+        cutoff = np.maximum(reach, ROOM * core.outer)
         t = (cutoff[..., None] - _centres(FAR)) / (cutoff - core.inner)[..., None]
         seen, edges = np.histogram(np.minimum(t, 1), 200, (0, 1), weights=self.far)
         weight = seen / max(seen.sum(), 1e-300) + 0.02 / len(seen)

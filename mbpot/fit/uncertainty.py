@@ -100,7 +100,8 @@ def _calibrated(
         rows, fold = problem.rows(design, members), problem.folds[members[0]]
         numbers = np.concatenate([problem.frames[k].numbers for k in members])
         place = np.where(rows.kind == ENERGY, 0, -1)
-        place[rows.kind == FORCES] = 1 + np.repeat(basis.elements_of(numbers), 3)
+        if FORCES in rows.kind:
+            place[rows.kind == FORCES] = 1 + np.repeat(basis.elements_of(numbers), 3)
         errors = abs(np.append(solution.held_out[fold], -1) @ rows.matrix)
         variances = ((sketches[fold].T @ rows.matrix[:-1]) ** 2).sum(axis=0)
         return np.array([place, errors, variances])[:, problem.weights[rows.frame, rows.kind] > 0]

@@ -117,7 +117,7 @@ def test_histogram_counts_the_neighbours(searched):
 
 
 def test_pair_and_triple_functions_are_those_of_clusters():
-    pairs, triples = random_model(shapes=(2,)), random_model(shapes=(3,))
+    pairs, triples = (replace(random_model(shapes=(shape,)), wall=None) for shape in (2, 3))
     r, (a, b) = np.array([1.5, 2.2, 2.9]), NUMBERS[1:]
 
     def energies(model, numbers, *positions):

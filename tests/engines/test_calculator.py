@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from specimens import SKEWED, STRUCTURES, assert_close, evaluated, random_model, scattered
 
 from mbpot import InputError, MBSGCalculator
+from mbpot.engine.neighbours import Neighbours
 
 SMALL = random_model(1, shapes=(2, 3, 41), per_shape=3)
 
@@ -141,6 +142,7 @@ def test_another_process_and_model_compile_nothing(specimen):
     evaluated(SMALL, STRUCTURES["tiny"]).get_forces()
     script = f"""
 from ase.build import bulk
+from mbpot.engine.neighbours import Neighbours
 from mbpot import MBSGCalculator
 from mbpot.engine import passes
 MBSGCalculator({str(specimen[1])!r}).get_forces(bulk("Mo"))
@@ -150,3 +152,17 @@ print([sum(k.stats.cache_hits.values()) for k in (passes.send, passes.evaluate, 
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.strip() == "[1, 1, 1]"
+
+
+def test_dynamics_reuse_the_neighbour_list(specimen, monkeypatch):
+    built = []
+    monkeypatch.setattr(
+        "mbpot.calculator.Neighbours", lambda *a: built.append(Neighbours(*a)) or built[-1]
+    )
+    atoms = evaluated(specimen[0], STRUCTURES["triclinic"])
+    for step in range(12):
+        atoms.positions[0, 0] += 0.07
+        atoms.numbers[[1, 2]] = atoms.numbers[[2, 1]]
+        atoms.get_forces()
+        assert len(built) == 1 + (step >= 8)
+    assert_close(atoms.get_forces(), evaluated(specimen[0], atoms).get_forces())

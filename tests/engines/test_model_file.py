@@ -154,5 +154,7 @@ def test_fuzz_lammps(tmp_path, lmp):
             assert not np.isnan(in_lammps(path, lmp)).any()
             ran += 1
         except InputError as error:
-            assert re.search("status 1:.*ERROR[^\n]*pair_style mbsg", str(error), re.S), error
+            # A cutoff that is valid but long may be more than LAMMPS has room for.
+            causes = "pair_style mbsg|Neighbor list overflow"
+            assert re.search(f"status 1:.*ERROR[^\n]*({causes})", str(error), re.S), error
     assert 10 < ran < 135

@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 from ase.build import bulk
 from ase.calculators.emt import EMT
-from specimens import evaluated, frame_of
+from specimens import assert_close, evaluated, frame_of
 
 from mbpot import Settings, fit_model, load_model, model_errors
 from mbpot.fit import probes
+from mbpot.fit.bounds import LEAST_RISE, Bounds
+from mbpot.fit.fitting import SILENT, Fitting
+from mbpot.fit.ridge import ridge_of
 from mbpot.model.shipped import model_path
 from mbpot.plugin.driver import run_lammps, structure_commands
 
@@ -36,7 +39,8 @@ def test_repair_closes_a_hole_and_hardly_touches_the_errors(silicon):
     settings = Settings(degree=11, shapes=(2, 3, 42, 53), penalty=1e-7)
     raw, repaired = (fit_model(silicon, replace(settings, repair=own)) for own in (False, True))
     assert np.diff(compression(raw, CRYSTALS["Si"], 0.6)).min() < -10
-    assert np.diff(compression(repaired, CRYSTALS["Si"], 0.6)).min() > -0.5
+    assert np.diff(compression(repaired, CRYSTALS["Si"], 0.6)).min() > 0
+    assert np.diff(compression(replace(repaired, wall=None), CRYSTALS["Si"], 0.6)).min() > -0.5
     assert repaired.record["stress_test"]["failed"] == []
     before, after = (
         m.record["errors"]["cross-validation"]["all"]["forces"]["rmse"] for m in (raw, repaired)
@@ -45,22 +49,7 @@ def test_repair_closes_a_hole_and_hardly_touches_the_errors(silicon):
     assert model_errors(repaired, silicon)["all"]["forces"]["mae"] < 150
 
 
-DIPS = {
-    "Mo": "the compression curve dips between two of the stress test's points",
-    "NbMoTaW": "a triangle dips by 0.2 eV/atom; the stress test has no triangles",
-    "InP": "the In-In dimer dips by 0.13 eV",
-}
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(
-            name, marks=pytest.mark.xfail(name in DIPS, reason=DIPS.get(name, ""), strict=True)
-        )
-        for name in CRYSTALS
-    ],
-)
+@pytest.mark.parametrize("name", CRYSTALS)
 def test_dimers_trimers_and_compression_rise_below_the_data(name):
     model = load_model(name)
     assert (np.diff(compression(model, CRYSTALS[name])) > 0).all()
@@ -71,9 +60,7 @@ def test_dimers_trimers_and_compression_rise_below_the_data(name):
         dimers = probes.dimers(basis.numbers[i], basis.numbers[j], distances)
         assert (np.diff(probes.energies(model, dimers)) > 0).all()
         if i == j:
-            triangles = [pair + pair[:1] for pair in dimers]
-            for triangle, r in zip(triangles, distances, strict=True):
-                triangle.positions[2] = r * np.sqrt(0.75), 0, r / 2
+            triangles = probes.triangles(basis.numbers[i], distances)
             assert (np.diff(probes.energies(model, triangles)) > 0).all()
 
 
@@ -112,3 +99,39 @@ def test_data_without_thermal_motion_still_gives_a_stable_model():
         model_errors(model, frames)["all"]["forces"]["mae"]
         < 0.3 * 1e3 * abs(frames[0].forces).mean()
     )
+
+
+def test_the_wall_spares_the_data_and_stands_right_behind_it(silicon):
+    model = fit_model(silicon, Settings(degree=6))
+    bare, structures = replace(model, wall=None), [frame.to_atoms() for frame in silicon]
+    assert_close(probes.energies(model, structures), probes.energies(bare, structures), 1e-12)
+    squeezed = [probes.scaled(atoms, 0.97) for atoms in structures]
+    assert (probes.energies(model, squeezed) - probes.energies(bare, squeezed)).max() > 1e-6
+
+
+def test_bounds_are_met_at_the_least_loss_and_within_their_allowance(silicon):
+    fitting = Fitting(silicon, Settings(degree=8, repair=False), None, SILENT)
+    ridge = ridge_of(fitting.problem, basis := fitting.default)
+    free = ridge.fit(range(len(basis)), 1e-5, False)
+    scan = probes.dimers(14, 14, [2.0, 2.1, 2.9, 3.3])  # the energy falls at first
+    bounds = Bounds(fitting.problem, ridge, [scan])
+
+    def rises(scaled):
+        model = fitting.problem.model(basis, ridge.scale[:-1] * scaled)
+        return np.diff(probes.energies(model, scan)) - LEAST_RISE * np.arange(1, 4)
+
+    # The dual problem, by trying every set of active bounds.
+    start, normal = (
+        free.whole / ridge.scale[:-1],
+        ridge.total[:-1, :-1] + np.diag(ridge.diagonal(1e-5)),
+    )
+    rows = np.transpose([rises(start + step) - rises(start) for step in np.eye(len(start))])
+    prices = []
+    for active in ([0], [1], [2], [0, 1], [0, 2], [1, 2], [0, 1, 2]):
+        moves = np.linalg.solve(normal, rows[active].T)
+        step = moves @ np.linalg.solve(rows[active] @ moves, -rises(start)[active])
+        prices += [step @ normal @ step] * bool(rises(start + step).min() > -1e-6)
+    met = bounds.enforced(free, np.inf)
+    assert rises(start).min() < -0.05 < -1e-3 < rises(met.whole / ridge.scale[:-1]).min()
+    assert met.loss - free.loss == pytest.approx(min(prices), 0.05)
+    assert free.loss < bounds.enforced(free, min(prices) / 4).loss <= free.loss + min(prices) / 4

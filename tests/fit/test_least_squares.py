@@ -13,9 +13,9 @@ from specimens import assert_close, evaluated, frame_of
 from toy import OFFSETS, QUICK, alloys, changed
 
 from mbpot import InputError, MBSGCalculator, fit_model, model_errors
-from mbpot.analysis.errors import predict
 from mbpot.engine.design import Design
 from mbpot.fit.labels import pose
+from mbpot.fit.predict import predict
 from mbpot.fit.problem import assign_folds
 from mbpot.fit.ridge import Ridge
 from mbpot.fit.settings import NamedCalculator, settings_from
@@ -181,7 +181,7 @@ def test_memory_does_not_grow_with_the_frames(model, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"degree": 25}, "more than 30000 functions: use"),
+        ({"degree": 25}, "more than 30000 functions.*lower it"),
         ({"group_weights": {"c": 2}}, "group_weights names c"),
         ({"core": {"Cu-Fe": 2.0}}, "core names Cu-Fe"),
         ({"shapes": (2, 42)}, "must also hold 3"),

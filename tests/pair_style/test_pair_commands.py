@@ -168,7 +168,7 @@ def test_ranks_without_atoms(specimen, pair, session, ranks, needs_ranks):
 def test_load_balancing(specimen, pair, balance, lmp, needs_ranks):
     needs_ranks(3)
     atoms = STRUCTURES["triclinic"].repeat((2, 1, 1))
-    atoms.cell = [30, 10, 8]
+    atoms.cell = [30, 10, 10]
     found = single_point(atoms, TYPES, pair + balance, 3, lmp)
     assert_close(found.forces, evaluated(specimen[0], atoms).get_forces())
 

@@ -1,0 +1,57 @@
+"""A model's values for frames, and how far they are from the labels."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mbpot.arrays import Floats
+from mbpot.basis.basis import Basis
+from mbpot.data.frame import Frame
+from mbpot.engine.design import batches, system_of_frames
+from mbpot.engine.evaluator import Evaluator
+from mbpot.engine.threads import in_parallel
+from mbpot.fit import ranks
+from mbpot.fit.problem import Problem, label_counts, volume
+from mbpot.fit.residuals import Residuals
+from mbpot.model.model import Model
+
+
+def predict(model: Model, frames: Sequence[Frame], threads: int | None = None) -> Iterator[Frame]:
+    """The frames with the model's values, without any baseline, in place of their labels."""
+    evaluate, basis = Evaluator(model, threads), model.basis
+    for batch in batches(frames, 4000):
+        found = evaluate(system_of_frames(batch, basis.numbers, basis.cutoff), atom_virials=True)
+        stop = 0
+        for frame in batch:
+            atoms = slice(stop, stop := stop + len(frame))
+            has_stress = frame.pbc.all() or frame.stress is not None
+            stress = found.atom_virials[atoms].sum(0) / volume(frame) if has_stress else None
+            energy = float(found.energies[atoms].sum())
+            yield replace(frame, energy=energy, forces=found.forces[atoms], stress=stress)
+
+
+def residuals_of(frames: Sequence[Frame], predicted: Iterable[Frame]) -> Residuals:
+    sums = np.zeros((3, len(frames), 3))
+    for k, (frame, own) in enumerate(zip(frames, predicted, strict=True)):
+        scales = 1 / len(frame), 1, volume(frame) / len(frame)
+        for kind, name in enumerate(("energy", "forces", "stress")):
+            if (label := getattr(frame, name)) is not None:
+                error = np.abs(getattr(own, name) - label) * scales[kind]
+                sums[:, k, kind] = error.sum(), (error**2).sum(), error.max(initial=0)
+    return Residuals(label_counts(frames), *sums)
+
+
+def held_out_residuals(problem: Problem, basis: Basis, solutions: Floats) -> Residuals:
+    """The errors of `solutions` (folds, elements + functions); a frame uses that of its fold."""
+    totals = np.zeros((3, len(problem.frames), 3))
+
+    def fill(fold: int) -> None:
+        members = list(ranks.my_share(np.flatnonzero(problem.folds == fold).tolist()))
+        frames = [problem.frames[k] for k in members]
+        predicted = predict(problem.model(basis, solutions[fold]), frames, threads=1)
+        totals[:, members] = residuals_of(frames, predicted)[1:]
+
+    in_parallel(fill, np.unique(problem.folds).tolist())
+    ranks.add_up(totals)
+    return Residuals(label_counts(problem.frames), *totals)

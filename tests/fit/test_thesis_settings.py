@@ -1,0 +1,180 @@
+"""The thesis's basis, penalties and algorithm, against direct calculations."""
+
+from dataclasses import replace
+from itertools import pairwise
+from math import comb
+
+import numpy as np
+import pytest
+from ase.build import molecule
+from ase.calculators.emt import EMT
+from specimens import assert_close, frame_of
+from toy import QUICK, alloys
+
+from mbpot import InputError, Settings, fit_model, load_model, model_errors, save_model
+from mbpot.basis import trees
+from mbpot.basis.angles import Function
+from mbpot.basis.distances import DistanceFunction, bodies_of, of_degree
+from mbpot.basis.index_sets import block_of, missing_blocks
+from mbpot.engine.design import Design
+from mbpot.fit.catalogue import Catalogue
+from mbpot.fit.few_labels import DualRidge
+from mbpot.fit.fitting import SILENT, Fitting
+from mbpot.fit.ridge import ridge_of
+from mbpot.fit.settings import read_settings, settings_from
+
+THESIS = Settings(
+    descriptors=("distances",),
+    cutoffs=(2.0,),
+    norm="l2",
+    cost="functions",
+    total_energies=True,
+    force_weight=0,
+    robust=False,
+    repair=False,
+)
+
+
+def molecules(count, seed=0):
+    rng, frames = np.random.default_rng(seed), []
+    for _ in range(count):
+        atoms = molecule("CH3OH")
+        atoms.rattle(0.05, rng=rng)
+        atoms.calc = EMT()
+        frames.append(
+            frame_of(atoms, energy=atoms.get_potential_energy(), forces=atoms.get_forces())
+        )
+    return frames
+
+
+def test_the_symmetry_groups():
+    orders = {shape: len(trees.automorphisms(shape)) for shape in trees.PARENTS}
+    assert orders == {2: 2, 3: 2, 41: 2, 42: 6, 51: 2, 52: 2, 53: 24}
+
+
+@pytest.mark.parametrize("shape", trees.PARENTS)
+def test_orbits_cover_every_product_once(shape):
+    for body in bodies_of(shape, 2):
+        products = [degrees for f in of_degree(body, 3) for degrees in f.orbit]
+        assert len(set(products)) == len(products) == comb(len(body.degrees) + 2, 3)
+
+
+def test_one_function_for_each_assignment_of_elements():
+    assert [len(bodies_of(shape, 3)) for shape in (2, 3, 41, 42)] == [6, 18, 45, 30]
+
+
+@pytest.mark.parametrize(
+    ("norm", "power"),
+    [("l2", lambda k: 0), ("sobolev", lambda k: 1), ("body-order", lambda k: 1 + k)],
+)
+def test_penalties_errors_and_condition_equal_direct_least_squares(norm, power):
+    frames = molecules(40)
+    settings = replace(
+        THESIS, degree={2: 3, 3: 1}, norm=norm, sobolev_order=1, penalty=1e-3, folds=4
+    )
+    fitting = Fitting(frames, settings, None, SILENT)
+    model = fitting.model(fitting.default)
+    rows = Design(model.basis).values(frames, np.repeat(np.arange(40), 6)).T
+    a, y = rows[:, :-1], np.array([f.energy for f in frames]) - rows[:, -1]
+    gamma = 1e-3 * np.diag(
+        [(1 + f.degree**2) ** power(int(str(f.shape)[0])) for f in model.basis.functions]
+    )
+
+    def solve(seen):
+        centred = a[seen] - a[seen].mean(axis=0)
+        c = np.linalg.solve(centred.T @ centred + gamma, centred.T @ (y[seen] - y[seen].mean()))
+        return c, (a - a[seen].mean(axis=0)) @ c + y[seen].mean(), centred.T @ centred + gamma
+
+    c, _, normal = solve(np.ones(40, bool))
+    assert_close(model.coefficients / abs(c).max(), c / abs(c).max(), 1e-4)
+    lengths = np.linalg.norm(a, axis=0)
+    assert model.record["condition"] == pytest.approx(
+        np.linalg.cond(normal / np.outer(lengths, lengths)), 0.1
+    )
+    folds = fitting.problem.folds
+    errors = np.concatenate([abs(solve(folds != k)[1] - y)[folds == k] for k in range(4)]) * 1e3 / 6
+    expected = {"mae": errors.mean(), "rmse": np.sqrt(np.mean(errors**2)), "max": errors.max()}
+    assert model.record["errors"]["cross-validation"]["all"]["energy"] == pytest.approx(
+        expected, 1e-3
+    )
+
+
+@pytest.mark.parametrize("norm", ["l2", "roughness"])
+def test_the_dual_form_equals_the_primal(norm):
+    fitting = Fitting(molecules(30), replace(THESIS, degree={2: 4, 3: 2}, norm=norm), None, SILENT)
+    chosen = range(0, len(fitting.default), 2)
+    primal, dual = (
+        form(fitting.problem, fitting.default).fit(chosen, 1e-4, False)
+        for form in (ridge_of, DualRidge)
+    )
+    assert dual.loss == pytest.approx(primal.loss, 1e-4)
+    assert_close(dual.whole[3:], primal.whole[3:], 1e-5)
+    assert_close(dual.held_out[:, 3:], primal.held_out[:, 3:], 1e-5)
+
+
+def test_algorithm_2_grows_whole_admissible_blocks_and_beats_the_full_grid():
+    train, test = molecules(200), molecules(50, seed=1)
+    full = fit_model(train, replace(THESIS, degree=dict.fromkeys((2, 3, 41), 1)))
+    settings = replace(THESIS, search="blocks", shapes=(2, 3, 41), max_cost=len(full.basis))
+    fitting = Fitting(train, settings, None, SILENT)
+    for earlier, later in pairwise(fitting.found):
+        assert set(earlier.basis.functions) < set(later.basis.functions)
+    blocks = set(map(block_of, fitting.default.functions))
+    assert not missing_blocks(blocks)
+    assert (
+        len(fitting.default)
+        == sum(len(fitting.catalogue.block(*b)) for b in blocks)
+        <= len(full.basis)
+    )
+    sparse, dense = (
+        model_errors(m, test)["all"]["energy"]["mae"]
+        for m in (fitting.model(fitting.default), full)
+    )
+    assert sparse < dense
+
+
+def test_distances_alone_grow_adaptively_on_a_solid(tmp_path):
+    model = fit_model(alloys(), Settings(descriptors=("distances",), cutoffs=(3.3,), max_cost=6))
+    save_model(model, tmp_path / "m.mbsg")
+    model, test = load_model(tmp_path / "m.mbsg"), alloys(8, seed=1)
+    assert {2, 3} <= {f.shape for f in model.basis.distances} and not model.basis.angles
+    size = 1e3 * np.mean([abs(frame.forces).mean() for frame in test])
+    assert model_errors(model, test)["all"]["forces"]["mae"] < 0.15 * size
+
+
+def test_molecules_get_a_bonded_shell_and_both_descriptors():
+    surveys = [Fitting(own, QUICK, None, SILENT).survey for own in (molecules(5), alloys(5))]
+    for_molecules, for_metals = (Catalogue(survey, Settings()) for survey in surveys)
+    assert (
+        for_molecules.space.shells[0].cutoff.max() < 2.1 < for_metals.space.shells[0].cutoff.min()
+    )
+    offered = [{(type(f), f.shape) for f in own.scouts([0])} for own in (for_molecules, for_metals)]
+    assert {(Function, 41), (DistanceFunction, 41)} <= offered[0]
+    assert {kind for kind, _ in offered[1]} == {Function}
+
+
+def test_tables_by_shape_from_a_file(tmp_path):
+    (path := tmp_path / "s.toml").write_text(
+        'descriptors = ["distances"]\ndegree = { 2 = 4, 3 = 1 }\ncutoffs = { 2 = 4.0, 3 = 2 }'
+    )
+    model = fit_model(molecules(20), read_settings(path))
+    found = {(f.shape, model.basis.shells[f.shell].cutoff.max()) for f in model.basis.functions}
+    assert found == {(2, 4.0), (3, 2.0)}
+    assert settings_from(model.record["settings"]) == read_settings(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"degree": {3: 2}}, "must also hold 2"),
+        ({"degree": {2: 2, 4: 1}}, "unknown shape 4"),
+        ({"degree": {2: 2, 3: 1}, "cutoffs": {2: 3.0}}, "cutoffs must list exactly"),
+        ({"cutoffs": {2: 3.0}}, "needs a degree"),
+        ({"polynomials": "bessel"}, "polynomials.*legendre"),
+        ({"descriptors": ["distances"], "degree": 14, "cutoffs": [7.0]}, "bodies for each atom"),
+        ({"search": "blocks", "max_cost": 1e-4}, "no model is as cheap"),
+    ],
+)
+def test_bad_settings_are_named(change, message):
+    with pytest.raises(InputError, match=message):
+        fit_model(alloys(4), settings_from(change))
