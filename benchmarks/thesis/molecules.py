@@ -81,13 +81,12 @@ def body_orders() -> None:
 def grids() -> None:
     """Table 8.2: the mean squared error of the full grid of each degree, and of algorithm 2."""
     for name in IN_TABLE_8_2:
-        fulls = [posed(name, degree=dict.fromkeys(SHAPES[4], p)) for p in range(1, 6)]
+        fulls = [posed(name, degree=dict.fromkeys(SHAPES[4], p)) for p in range(1, 5)]
         sizes = [len(full.default) for full in fulls]
-        sparse = posed(name, shapes=SHAPES[4], search="blocks", max_cost=sizes[-1])
-        steps = [[step for step in sparse.found if step.cost <= size][-1] for size in sizes]
+        sparse = [posed(name, shapes=SHAPES[4], search="blocks", max_cost=size) for size in sizes]
         print_row(name, "functions", *sizes)
         print_row("", "full", *(np.mean(errors(name, fitted(f, f.default)) ** 2) for f in fulls))
-        models = (fitted(sparse, step.basis, step.penalty) for step in steps)
+        models = (fitted(own, own.default, own.found[-1].penalty) for own in sparse)
         print_row("", "sparse", *(np.mean(errors(name, model) ** 2) for model in models))
 
 

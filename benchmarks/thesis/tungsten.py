@@ -47,7 +47,7 @@ def errors(problem: Problem, basis: Basis, solution: Solution) -> list[float]:
 def polynomials() -> None:
     """Figure 8.4: pairs and triples to degree 20, in eight folds."""
     print_row("polynomials", "α", "condition", *ERRORS)
-    for name in ("laguerre", "legendre", "chebyshev", "hermite"):
+    for name in ("laguerre", "legendre", "chebyshev"):
         fitting = as_in_the_thesis(
             frames(), polynomials=name, degree={2: 20, 3: 20}, cutoffs=(5.0,), folds=8
         )

@@ -137,6 +137,8 @@ class Fitting:
             self._repair.add_ballast(ridge)
         start = given or (searched.penalty if searched else problem.norm.penalties[1])
         solution = ranks.agreed(ridge.fit(range(len(basis)), start, tune=not given))
+        if given and solution.penalty != given:
+            self.progress.say(f"warning: rounding errors need a penalty of {solution.penalty:.1e}")
         record = self._record(basis, solution.penalty, ridge.condition(solution.penalty))
         wall = None
         if self.settings.repair:

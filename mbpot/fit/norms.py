@@ -16,7 +16,7 @@ Name = Literal["roughness", "l2", "sobolev", "body-order"]
 def roughness(function: AnyFunction) -> float:
     """Radial wiggles overfit far more readily than angular ones, and more so in products."""
     if not isinstance(function, Function):
-        return prod(1 + degree for degree in function.degrees) / 25
+        return prod(1 + degree for degree in function.degrees) / 2.5
     radial = prod((1 + bond.n) ** 2 for bond in function.bonds)
     angular = sqrt(1 + sum(bond.l for bond in function.bonds))
     return radial * angular * (1 + function.element_degree) / 25

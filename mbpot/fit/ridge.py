@@ -118,7 +118,10 @@ def tuned(
             return penalty, *validate(penalty)
         except np.linalg.LinAlgError:  # too small a penalty for the rounding errors
             if penalty > highest:
-                raise InputError("the fit overflows: the labels or weights are absurd") from None
+                raise InputError(
+                    "the fit overflows: the labels or weights are absurd, or the degree is too "
+                    "high for these polynomials"
+                ) from None
             return attempt(penalty * PENALTY_STEP**2)
 
     best = attempt(penalty)

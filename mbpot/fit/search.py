@@ -80,7 +80,10 @@ def search(
         front += growth.round(problem, pool, pair, progress.advance)
         progress.say(_line_about(front[-1]))
         # The fewer labels there are to a function, the more a larger model has to promise.
-        least_gain = FLAT + 3 * len(growth.chosen) / problem.label_count
+        # A molecule's frames are all alike, so its labels go further.
+        least_gain = (
+            FLAT + (1 if catalogue.bonded else 3) * len(growth.chosen) / problem.label_count
+        )
         is_flat = pair[-1] > LEAST_REACH * costs.unit and _gain(front, pair[-1]) < least_gain
         if is_flat or len(growth.chosen) > 0.9 * growth.kept * pool_limit:
             break

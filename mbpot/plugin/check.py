@@ -8,6 +8,7 @@ from ase.build import bulk
 
 from mbpot.basis.angles import SHAPES
 from mbpot.basis.basis import Basis
+from mbpot.basis.distances import bodies_of, of_degree
 from mbpot.basis.elements import element_weights
 from mbpot.basis.index_sets import total_degree
 from mbpot.basis.radial import Core, Shell, orthonormal_recurrence
@@ -35,10 +36,11 @@ _CAUSES = {
 
 
 def _test_model() -> Model:
-    """Every shape for Si and C, with random coefficients."""
+    """Every shape, and both descriptors, for Si and C, with random coefficients."""
     numbers, pairs, t = (6, 14), np.ones((2, 2)), np.linspace(0, 1, 50)
     shell = Shell(3.4 * pairs, orthonormal_recurrence(t, np.ones(50), 4))
-    functions = tuple(total_degree(dict.fromkeys(SHAPES, 2), weightings=2))
+    bodies = (f for shape in (2, 3, 41) for body in bodies_of(shape, 2) for f in of_degree(body, 1))
+    functions = (*total_degree(dict.fromkeys(SHAPES, 2), weightings=2), *bodies)
     basis = Basis(
         numbers, Core(1.8 * pairs, 0.3 * pairs), (shell,), element_weights(numbers), functions
     )

@@ -215,3 +215,13 @@ def test_unsuitable_structures_are_refused(tmp_path):
     for atoms, complaint in ((bulk("Cu"), "supercell"), (Atoms("H2", np.eye(3)[:2]), "periodic")):
         with pytest.raises(InputError, match=complaint):
             learn(atoms, tmp_path, QUICK)
+
+
+def test_a_folder_of_release_0_1_goes_on(tmp_path):
+    """Never write that folder again. It stopped when it had used up 10 labels."""
+    folder = shutil.copytree(Path(__file__).parent / "released" / "format1", tmp_path / "run")
+    labels, oracle = texts(folder / "labels"), Counting()
+    outcome = learn(CRYSTAL, folder, QUICK, oracle)
+    assert outcome.status == "passed"
+    assert outcome.labels == len(labels) + len(oracle.finished)
+    assert labels.items() <= texts(folder / "labels").items()

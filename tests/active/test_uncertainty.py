@@ -25,8 +25,8 @@ GRADES = """
 
 @pytest.fixture(scope="module")
 def ternary():
-    """Every shape, three elements, and random sketches."""
-    model, rng = random_model(), np.random.default_rng(0)
+    """Every shape of both descriptors, three elements, and random sketches."""
+    model, rng = random_model(bodies_per_shape=4), np.random.default_rng(0)
     size = 3 + len(model.basis)
     grade, posterior = (
         Sketch(rng.random((size, 1)) / 99, rng.integers(-99, 99, (size, k))) for k in (11, 7)

@@ -11,6 +11,7 @@ import pytest
 from specimens import STRUCTURES, assert_close, evaluated, random_model
 
 from mbpot import InputError, load_model, save_model
+from mbpot.model.tables import VERSION
 from mbpot.plugin.driver import single_point
 
 ATOMS = STRUCTURES["tiny"]
@@ -47,11 +48,12 @@ def test_round_trip_is_exact(tmp_path):
 
 
 @both_engines
-def test_a_file_of_version_1_still_gives_its_forces(forces_from, lmp):
-    """Never write these two files again: they stand for the files that users hold."""
-    folder = Path(__file__).parent / "released"
-    assert load_model(folder / "version1.mbsg").uncertainty is not None
-    assert_close(forces_from(folder / "version1.mbsg", lmp), np.loadtxt(folder / "version1.forces"))
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_file_of_each_version_still_gives_its_forces(version, forces_from, lmp):
+    """Never write these files again: they stand for the files that users hold."""
+    path = Path(__file__).parent / "released" / f"version{version}.mbsg"
+    assert load_model(path).uncertainty is not None
+    assert_close(forces_from(path, lmp), np.loadtxt(path.with_suffix(".forces")))
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
