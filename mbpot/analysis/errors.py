@@ -51,9 +51,7 @@ def model_errors(
 
 
 def error_table(name: str, errors: Mapping[str, Mapping[str, Any]]) -> Table:
-    columns = [
-        (label, norm) for label in UNITS if label in errors[ALL] for norm in errors[ALL][label]
-    ]
+    columns = [(label, norm) for label in UNITS if label in errors[ALL] for norm in ("mae", "rmse")]
     header = ["group", "frames", *(f"{label[0].upper()} {norm.upper()}" for label, norm in columns)]
     rows = [
         [group, own["frames"], *(own.get(label, {}).get(norm, "-") for label, norm in columns)]

@@ -47,8 +47,14 @@ def print_table(
 
 def print_errors(title: str, errors: Mapping[str, Mapping[str, Any]]) -> None:
     from mbpot.analysis.errors import error_table
+    from mbpot.fit.residuals import ALL, UNITS
 
     print_table(*error_table(title, errors))
+    largest = [
+        f"{k} {own['max']:.3g}" for k, own in errors[ALL].items() if k in UNITS and "max" in own
+    ]
+    if largest:
+        typer.echo(f" largest: {', '.join(largest)}")
 
 
 def print_model(model: "Model") -> None:

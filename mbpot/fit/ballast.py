@@ -19,7 +19,6 @@ COLD_COST = 3.3  # in units of Costs.unit; a dearer model would mostly refine th
 CONDITIONS = list(
     product((0.1, 0.15, 0.25, 0.4, 0.6, 0.9, 1.3), (1.15, 1.0, 0.88, 0.77, 0.68, 0.6))
 )
-
 WEIGHT = 3e-5  # of a stand-in frame, for each force label of the data
 
 

@@ -142,7 +142,7 @@ class Fitting:
         record = self._record(basis, solution.penalty, ridge.condition(solution.penalty))
         wall = None
         if self.settings.repair:
-            solution, wall, record["stress_test"] = self._repair(ridge, solution)
+            solution, wall, record["stress_test"] = self._repair.close_holes(ridge, solution)
         held_out = searched and searched.errors
         held_out = held_out or held_out_residuals(problem, basis, solution.held_out).mean_errors(
             problem.frames

@@ -27,6 +27,7 @@ from mbpot.model.wall import Wall
 ROUNDS, COLD_PASSES = 10, 3  # a model of cold data may pass a round by luck
 # The shares by which the cross-validated loss may rise. Errors rise by half as much.
 ROUND_ALLOWANCE, STAND_IN_ALLOWANCE, BOUND_ALLOWANCE = 0.005, 0.015, 0.015
+DEEP = slice(12, 38, 6)  # the structures of a scan that become stand-ins
 
 
 class Repair:
@@ -36,11 +37,10 @@ class Repair:
         self._problem, self._survey, self._progress = problem, survey, progress
         test = self._test = StressTest(problem, survey, core)
         self._guide, walks = fit_guide(problem, survey, core, test)
-        scans = labelled(self._guide, (atoms for scan in test.scans for atoms in scan[12:38:6]))
+        scans = labelled(self._guide, (atoms for scan in test.scans for atoms in scan[DEEP]))
         condensed = (walk for walk in walks if walk.run.start.atoms.pbc.all())
-        self._precautions = scans + self._stand_ins(
-            condensed, slice(1, None, 2 * test.steps // STEPS)
-        )
+        three_each = slice(1, None, 2 * test.steps // STEPS)
+        self._precautions = scans + self._stand_ins(condensed, three_each)
         self._ballast = None
         if test.is_cold:
             progress.say("the data holds next to no thermal motion: adding rough stand-ins for it")
@@ -57,16 +57,14 @@ class Repair:
         if self._ballast:
             ridge.total += ridge.gram_of(self._ballast)
 
-    def __call__(
+    def close_holes(
         self, ridge: Ridge, first: Solution
     ) -> tuple[Solution, Wall | None, dict[str, Any]]:
         """The repaired solution, its wall and a record. It adds the stand-ins to `ridge.total`."""
         self._progress.stage("stress test")
         problem, basis, test = self._problem, ridge.basis, self._test
-        bounds, wall = (
-            Bounds(problem, ridge, test.scans),
-            wall_for(basis, problem.frames, self._survey),
-        )
+        bounds = Bounds(problem, ridge, test.scans)
+        wall = wall_for(basis, problem.frames, self._survey)
         frames, free, passes = self._precautions, first, 0
         for attempt in range(ROUNDS):
             most = min((1 + STAND_IN_ALLOWANCE) * first.loss, (1 + ROUND_ALLOWANCE) * free.loss)
@@ -80,16 +78,13 @@ class Repair:
                 break
             frames = self._stand_ins(failed, slice(-4, None))
             if self._ballast:  # the data leaves so much open that a small weight would not do
-                ridge.total += ridge.gram_of(
-                    ballast.weighed(problem, self._stand_ins(walks, slice(-16, None)))
-                )
+                visited = self._stand_ins(walks, slice(-16, None))
+                ridge.total += ridge.gram_of(ballast.weighed(problem, visited))
                 free = ranks.agreed(ridge.fit(range(len(basis)), free.penalty, tune=False))
         left = list(dict.fromkeys([*test.dips(model), *(str(walk.run) for walk in failed)]))
         rise = float(np.sqrt(solution.loss / first.loss)) - 1
         if attempt:
-            self._progress.say(
-                f"repaired holes in {attempt} round(s); errors changed by {rise:+.1%}"
-            )
+            self._progress.say(f"repaired holes in {attempt} round(s): errors {rise:+.1%}")
         if left:
             self._progress.say(f"warning: the stress test still fails for {', '.join(left)}")
         return solution, wall, {"rise": round(rise, 4), "failed": left}

@@ -26,6 +26,7 @@ CONDENSED = ((1.2, 1.0), (0.6, 0.8), (0.2, 0.66), (1.2, 0.62))
 MOLECULAR = ((0.12, 1.0),)
 STEPS, EVERY = 240, 40
 ATOMS_PER_STEP, LONGEST = 50, 1500  # a larger fit can afford longer runs, which find slower falls
+STRAY = 15.0  # eV/Å that a force may always differ from the guide's
 COLD = 0.08  # eV/Å; thermal forces are larger, even in soft metals at room temperature
 SQUEEZE = 1.5  # eV/atom for each share of the volume
 SCALES = np.linspace(0.94, 0.5, 45)  # of lengths, in the compression scans
@@ -99,18 +100,15 @@ def _walk(model: Model, guide: Model, run: Run, seed: int, steps: int) -> Walk:
     own, rough = (probes.bare_calculator(replace(m, wall=None)) for m in (model, guide))
     floor = start + run.kT + run.margin
     first = probes.scaled(run.start.atoms, run.volume ** (1 / 3))
-    for step, (atoms, energy) in enumerate(
-        islice(probes.hot_walk(model, first, run.kT, seed), steps), 1
-    ):
+    path = islice(probes.hot_walk(model, first, run.kT, seed), steps)
+    for step, (atoms, energy) in enumerate(path, 1):
         # Once it has warmed up, heat holds a run at least kT/2 above the lowest structure.
         has_fallen = energy < start - run.start.slack + (step > EVERY) * (run.kT / 2 + run.margin)
         if has_fallen or step % EVERY == 0:
             snapshots.append(atoms.copy())
             forces = rough.get_forces(atoms)
-            if (
-                has_fallen
-                or abs(own.get_forces(atoms) - forces).max() > 15 + 1.5 * abs(forces).max()
-            ):
+            stray = abs(own.get_forces(atoms) - forces).max()
+            if has_fallen or stray > STRAY + 1.5 * abs(forces).max():
                 return Walk(run, snapshots, floor, True)
     return Walk(run, snapshots, floor, False)
 
