@@ -108,7 +108,7 @@ MODELS = {
 } | {
     "network, random sorting": network,
     "mbpot, energies only": partial(mbpot, Settings(force_weight=0, repair=False)),
-    "mbpot, with forces, cost 1": partial(mbpot, Settings(max_cost=1.0, repair=False)),
+    "mbpot, with forces, cost 0.5": partial(mbpot, Settings(max_cost=0.5, repair=False)),
 }
 
 

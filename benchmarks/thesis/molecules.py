@@ -93,5 +93,5 @@ def grids() -> None:
 def defaults() -> None:
     """MAE with forces and the default search, which `max_cost` cuts short to save time."""
     for name in NAMES:
-        model = fit_model(frames(name, "train"), Settings(max_cost=1.0))
+        model = fit_model(frames(name, "train"), Settings(max_cost=0.5))
         print_row(name, len(model.basis), abs(errors(name, model)).mean())

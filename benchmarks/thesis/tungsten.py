@@ -82,7 +82,7 @@ def adaptive() -> None:
     print_row("α", "functions", *ERRORS)
     penalty = None
     for label in ("chosen at each step", "fixed at the last of those"):
-        settings = replace(fitting.settings, max_cost=500, penalty=penalty)
+        settings = replace(fitting.settings, max_cost=300, penalty=penalty)
         steps = grow_blocks(fitting.problem, fitting.catalogue, FunctionCount(), settings, SILENT)
         sizes, best, penalty = (
             [len(s.basis) for s in steps],

@@ -13,8 +13,18 @@ from mbpot.engine.body_steps import (
     scatter,
 )
 from mbpot.engine.finder import KIND, find_bodies
-from mbpot.engine.jit import kernel, step
-from mbpot.engine.lanes import LANES, lane_of, pointer, registers, scalars, splat
+from mbpot.engine.jit import inlined, kernel, step
+from mbpot.engine.lanes import (
+    LANES,
+    Pointer,
+    flat,
+    lane_of,
+    lane_sum,
+    pointer,
+    registers,
+    scalars,
+    splat,
+)
 from mbpot.engine.neighbours import System
 from mbpot.engine.passes import Tally
 from mbpot.engine.rows import Columns
@@ -73,16 +83,30 @@ def _evaluate(
         first += count
 
 
+@inlined
+def _add_to_roots(
+    source: Pointer, width: int, count: int, scratch: BodyScratch, rows: Ints, column: Floats
+) -> None:
+    """column[rows[root] + k] += source[k], for the first `count` lanes."""
+    if scratch.is_shared[0]:
+        for k in range(width):
+            flat(column)[rows[scratch.atoms[0, 0]] + k] += lane_sum(source[k])
+        return
+    for lane in range(count):
+        for k in range(width):
+            flat(column)[rows[scratch.atoms[0, lane]] + k] += scalars(source + k)[lane]
+
+
 @kernel
 def _fill_rows(
     plan: Bodies, system: System, found: Ints, scratch: BodyScratch, out: Columns
 ) -> None:
-    first, virial, derivatives = 0, registers(), len(out.virial_row) > 0
+    first, energy, virial, derivatives = 0, registers(), registers(), len(out.virial_row) > 0
     while first < len(found):
         kind, count = found[first, KIND], load(plan, system, found, first, scratch)
         measure(plan, kind, scratch)
         multiply(plan, kind, scratch)
-        nodes, roots = plan.nodes[plan.kinds[kind, 4] :], scratch.atoms[0]
+        nodes = plan.nodes[plan.kinds[kind, 4] :]
         term, stop = plan.kinds[kind, 6], plan.kinds[kind, 7]
         while term < stop:
             function, value = plan.terms[term, 1], splat(0.0)
@@ -93,11 +117,9 @@ def _fill_rows(
                     pull_one(nodes, plan.terms[term, 0], plan.shares[term, 0], scratch)
                 term += 1
             column = out.matrix[function]
-            for lane in range(count):
-                column[out.energy_row[roots[lane]]] += lane_of(value, lane)
+            energy[0] = value
+            _add_to_roots(energy, 1, count, scratch, out.energy_row, column)
             if derivatives:
                 scatter(plan, kind, count, scratch, column, virial)
-                for lane in range(count):
-                    for k in range(6):
-                        column[out.virial_row[roots[lane]] + k] += scalars(virial + k)[lane]
+                _add_to_roots(virial, 6, count, scratch, out.virial_row, column)
         first += count

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mbpot.arrays import Floats, Ints
+from mbpot.arrays import Bools, Floats, Ints
 from mbpot.engine.finder import KIND, ROOT
 from mbpot.engine.jit import inlined, step
 from mbpot.engine.lanes import (
@@ -12,7 +12,9 @@ from mbpot.engine.lanes import (
     Lanes,
     Pointer,
     aligned_zeros,
+    flat,
     if_less,
+    lane_sum,
     pointer,
     scalars,
     splat,
@@ -37,6 +39,7 @@ class BodyScratch(NamedTuple):
     nodes: Floats  # value and adjoint of each node
     pair_of: Ints  # (factors,)
     atoms: Ints  # (MOST_ATOMS, LANES)
+    is_shared: Bools  # (MOST_ATOMS,) whether all lanes are in use and have the same such atom
 
 
 def new_body_scratch(plan: Bodies) -> BodyScratch:
@@ -45,7 +48,9 @@ def new_body_scratch(plan: Bodies) -> BodyScratch:
     sizes = 3 * MOST_ATOMS, 3 * MOST_ATOMS, MOST_PAIRS, FIELDS * factors, 2 * nodes
     arms, gradients, slopes, values, products = map(aligned_zeros, sizes)
     pair_of, atoms = np.zeros(factors, np.int32), np.zeros((MOST_ATOMS, LANES), np.int32)
-    return BodyScratch(arms, gradients, slopes, values, products, pair_of, atoms)
+    return BodyScratch(
+        arms, gradients, slopes, values, products, pair_of, atoms, np.zeros(MOST_ATOMS, bool)
+    )
 
 
 @step
@@ -66,6 +71,10 @@ def load(plan: Bodies, system: System, found: Ints, first: int, scratch: BodyScr
             image = system.images[system.image[body[ROOT + atom]]]
             for c in range(3):
                 arms[(3 * atom + c) * LANES + lane] = x[j, c] - x[root, c] + image[c]
+    for atom in range(MOST_ATOMS):
+        scratch.is_shared[atom] = count == LANES
+        for lane in range(1, LANES):
+            scratch.is_shared[atom] &= scratch.atoms[atom, lane] == scratch.atoms[atom, 0]
     return count
 
 
@@ -154,9 +163,9 @@ def pull_one(nodes: Ints, node: int, share: float, scratch: BodyScratch) -> None
     values, factors, slopes = pointer(scratch.nodes), pointer(scratch.factors), scratch.slopes
     adjoint = splat(share)
     while node:
-        node, factor = nodes[node, 0], nodes[node, 1]
+        node, factor = flat(nodes)[2 * node], flat(nodes)[2 * node + 1]
         own = factors + FIELDS * factor
-        pointer(slopes)[scratch.pair_of[factor]] += adjoint * values[2 * node] * own[SLOPE]
+        pointer(slopes)[flat(scratch.pair_of)[factor]] += adjoint * values[2 * node] * own[SLOPE]
         adjoint *= own[VALUE]
 
 
@@ -169,17 +178,22 @@ def scatter(
     size, first = plan.kinds[kind, 1] - plan.kinds[kind, 0], plan.kinds[kind, 2]
     clear(3 * size, gradients)
     for row in range(first, plan.kinds[kind, 3]):
-        a, b, slope = plan.pairs[row, 0], plan.pairs[row, 1], pointer(scratch.slopes)[row - first]
+        a, b = flat(plan.pairs)[4 * row], flat(plan.pairs)[4 * row + 1]
+        slope = pointer(scratch.slopes)[row - first]
         for c in range(3):
             part = slope * (arms[3 * b + c] - arms[3 * a + c])
             gradients[3 * a + c] -= part
             gradients[3 * b + c] += part
-    for k in range(6):
-        virial[k] = splat(0.0)
-        for atom in range(1, size):
+    clear(6, virial)
+    for atom in range(1, size):
+        for k in range(6):
             virial[k] += arms[3 * atom + VOIGT[k][0]] * gradients[3 * atom + VOIGT[k][1]]
     for atom in range(size):
-        own = scalars(gradients + 3 * atom)
+        own, atoms = gradients + 3 * atom, flat(scratch.atoms[atom])
+        if scratch.is_shared[atom]:  # as a rule so, but for the last atom
+            for c in range(3):
+                flat(forces)[3 * atoms[0] + c] -= lane_sum(own[c])
+            continue
         for lane in range(count):
             for c in range(3):
-                forces[np.uint64(3 * scratch.atoms[atom, lane] + c)] -= own[c * LANES + lane]
+                flat(forces)[3 * atoms[lane] + c] -= scalars(own + c)[lane]

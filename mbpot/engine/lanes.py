@@ -107,6 +107,18 @@ def lane_of(_: Any, vector: Any, lane: Any) -> Any:
 
 
 @intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (total,) = values
+        for half in (4, 2, 1):
+            partner = ir.VectorType(ir.IntType(32), LANES)([lane ^ half for lane in range(LANES)])
+            total = builder.fadd(total, builder.shuffle_vector(total, total, partner))
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return types.float64(vector), build
+
+
+@intrinsic
 def pointer(_: Any, array: Any) -> Any:
     """The start of an array from `aligned_zeros`."""
 

@@ -34,6 +34,10 @@ class Catalogue:
         space = survey.basis(core, cutoffs := cutoffs or bonded + survey.cutoff_ladder())
         self.space = replace(space, family=Family(settings.polynomials, settings.taper))
         self.census = Census(self.space, survey)
+        # The thesis's norms weigh plain coefficients, so rare bodies do no harm there.
+        self._bodies = (
+            self.census.common_bodies if settings.norm == "roughness" else self.census.bodies
+        )
         self.bonded = tuple(range(len(bonded)))  # the shell of a molecule's covalent bonds, if any
         self.middle = len(cutoffs) - 1 if given else len(cutoffs) // 2
 
@@ -54,7 +58,7 @@ class Catalogue:
             every = index_sets.total_degree({shape: degree}, len(self.space.weights), shell)
             found += [f for f in every if f.degree + f.element_degree == degree]
         if self._has_distances:
-            bodies = self.census.bodies(shape, shell)
+            bodies = self._bodies(shape, shell)
             found += [f for body in bodies for f in distances.of_degree(body, degree)]
         return found
 
@@ -119,5 +123,5 @@ class Catalogue:
         for shape, limit in self._allowed(degrees).items() if self._has_distances else ():
             kinds = len(self.space.numbers) ** trees.atom_count(shape)
             if self.census.estimate(shape, shell) <= most and kinds <= MAX_KINDS:
-                for body in self.census.bodies(shape, shell):
+                for body in self._bodies(shape, shell):
                     yield from (f for k in range(limit + 1) for f in distances.of_degree(body, k))

@@ -20,6 +20,7 @@ from mbpot.engine.design import Design
 from mbpot.fit.catalogue import Catalogue
 from mbpot.fit.few_labels import DualRidge
 from mbpot.fit.fitting import SILENT, Fitting
+from mbpot.fit.predict import predict
 from mbpot.fit.ridge import ridge_of
 from mbpot.fit.settings import read_settings, settings_from
 
@@ -178,3 +179,19 @@ def test_tables_by_shape_from_a_file(tmp_path):
 def test_bad_settings_are_named(change, message):
     with pytest.raises(InputError, match=message):
         fit_model(alloys(4), settings_from(change))
+
+
+def test_a_body_that_one_frame_grazes_gets_no_functions():
+    frames = molecules(60)
+    grazing, pressed = (replace(frames[0], positions=frames[0].positions.copy()) for _ in "ab")
+    oxygen, far = frames[0].positions[1], frames[0].positions[2]
+    for frame, distance in ((grazing, 1.79), (pressed, 1.6)):  # a methyl H towards the oxygen
+        frame.positions[2] = oxygen + distance * (far - oxygen) / np.linalg.norm(far - oxygen)
+    settings = Settings(
+        descriptors=("distances",), cutoffs=(1.8,), degree={2: 3, 3: 2}, repair=False
+    )
+    model = fit_model([*frames, grazing], settings)
+    assert (0, 1, 2) not in {f.elements for f in model.basis.distances}
+    assert abs(next(predict(model, [pressed])).forces).max() < 50
+    plain = fit_model([*frames, grazing], replace(settings, norm="l2"))
+    assert (0, 1, 2) in {f.elements for f in plain.basis.distances}
