@@ -21,7 +21,8 @@ def recurrence() -> Floats:
         Y_{l,±m}     = a z Y_{l-1,±m} + b Y_{l-2,±m}        for m < l
         C_l + i S_l  = a (x + iy) (C_{l-1} + i S_{l-1})     for m = l
 
-    k is the ladder constant between m and m + 1; see `generators`.
+    k is the ladder constant between m and m + 1. With it the engines turn Y_l, and (u × ∇) Y_l
+    gives the gradient on the sphere.
     """
     rows = [(1.0, 0.0, 0.0)]
     for l in range(1, MAX_L + 1):
@@ -31,19 +32,6 @@ def recurrence() -> Floats:
             rows.append(((2 * l - 1) / norm, -sqrt((l - 1) ** 2 - m * m) / norm, ladder))
         rows.append((1.0 if l == 1 else sqrt(1 - 0.5 / l), 0.0, 0.0))
     return np.array(rows)
-
-
-def generators(l: int) -> Floats:
-    """J (3, 2l+1, 2l+1) with (u × ∇) Y_l = J Y_l: turning gives the gradient on the sphere."""
-    half = np.zeros((3, 2 * l + 1, 2 * l + 1))
-    for m in range(l):
-        k = recurrence()[l * (l + 1) // 2 + m, 2]
-        cos, sin, next_cos, next_sin = l + m, l - m, l + m + 1, l - m - 1
-        half[0, cos, next_sin] = half[1, next_cos, cos] = k
-        if m > 0:
-            half[0, next_cos, sin] = half[1, next_sin, sin] = k
-        half[2, next_sin, next_cos] = m + 1
-    return half - half.transpose(0, 2, 1)
 
 
 @cache

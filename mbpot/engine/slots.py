@@ -271,7 +271,7 @@ def expand(
 
 @inlined
 def torque(width: int, recurrence: Floats, y: Pointer, bar: Pointer) -> tuple[Lanes, Lanes, Lanes]:
-    """Σ_m bar_m (u × ∇) Y_m, for one l. See `harmonics.generators`."""
+    """Σ_m bar_m (u × ∇) Y_m, for one l, from the ladder constants of `harmonics.recurrence`."""
     l = width // 2
     y, bar = y + l, bar + l
     tx = ty = tz = splat(0.0)

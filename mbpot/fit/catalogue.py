@@ -1,7 +1,8 @@
 """The functions that a fit may draw on, in either descriptor."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice, product
 
 from mbpot.basis import distances, index_sets, trees
 from mbpot.basis.angles import Function
@@ -19,6 +20,7 @@ SEED_BODIES = {2: 5, 3: 2}
 SCOUT_BODIES = {2: 5, 3: 2, 41: 1, 42: 1, 51: 0, 52: 0, 53: 0}
 # The search takes up a shape of `distances` only where an atom has at most so many such bodies.
 FEW_BODIES, MANY_BODIES = 150, 2500  # with `angles` to choose from as well, and without
+MOST_LOW_BODIES = 3000  # functions; many elements would bring far more
 # What a single `degree` leaves to a shape: 2 less for each further bond, and 3 for a hop.
 DEGREE_LOST = {2: 0, 3: 2, 42: 4, 53: 6, 41: 7, 52: 9, 51: 12}
 
@@ -86,12 +88,12 @@ class Catalogue:
         """A first pool."""
         if self._has_angles:
             return ordered(f for shell in shells for f in self._angle_seed(shell))
-        return ordered(f for shell in shells for f in self._low_bodies(SEED_BODIES, shell))
+        return ordered(self._low_bodies(SEED_BODIES, shells))
 
     def scouts(self, shells: Sequence[int]) -> list[AnyFunction]:
         """Functions that open a shell, a hop or a kind of body. These parts are dear and pay only
         when many functions share them, so single steps from the chosen set would not find them."""
-        found = [f for shell in shells for f in self._low_bodies(SCOUT_BODIES, shell)]
+        found = self._low_bodies(SCOUT_BODIES, shells)
         if self._has_angles:
             hops = [(SCOUT_HOPS, shell) for shell in shells[: 2 + len(self.bonded)]]
             for degrees, shell in [(SCOUT_STARS, shell) for shell in shells] + hops:
@@ -118,10 +120,22 @@ class Catalogue:
         by_element = index_sets.total_degree(low, min(len(self.space.weights), 4), shell)
         return ordered([*index_sets.total_degree(degrees, 1, shell), *by_element])
 
-    def _low_bodies(self, degrees: Mapping[int, int], shell: int) -> Iterator[AnyFunction]:
-        most = FEW_BODIES if self._has_angles else MANY_BODIES
-        for shape, limit in self._allowed(degrees).items() if self._has_distances else ():
-            kinds = len(self.space.numbers) ** trees.atom_count(shape)
-            if self.census.estimate(shape, shell) <= most and kinds <= MAX_KINDS:
-                for body in self._bodies(shape, shell):
-                    yield from (f for k in range(limit + 1) for f in distances.of_degree(body, k))
+    def _low_bodies(self, degrees: Mapping[int, int], shells: Iterable[int]) -> list[AnyFunction]:
+        """Functions of `distances` up to these degrees, the commonest bodies first."""
+        most, elements = FEW_BODIES if self._has_angles else MANY_BODIES, len(self.space.numbers)
+        counts = {
+            body: self.census.bodies(shape, shell)[body]
+            for shape, shell in product(
+                self._allowed(degrees) if self._has_distances else (), shells
+            )
+            if self.census.estimate(shape, shell) <= most
+            and elements ** trees.atom_count(shape) <= MAX_KINDS
+            for body in self._bodies(shape, shell)
+        }
+        functions = (
+            function
+            for body in sorted(counts, key=counts.__getitem__, reverse=True)
+            for degree in range(degrees[body.shape] + 1)
+            for function in distances.of_degree(body, degree)
+        )
+        return list(islice(functions, MOST_LOW_BODIES))

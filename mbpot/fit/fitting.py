@@ -87,7 +87,7 @@ class Fitting:
         counts = (problem.weights > 0).sum(axis=0)
         self.progress.say(
             f"fitting {counts[ENERGY]} energies, {counts[FORCES]} frames of forces and "
-            f"{counts[STRESS]} stresses with up to {size} functions: about {seconds:.0f} s "
+            f"{counts[STRESS]} stresses with up to {size} functions: up to about {seconds:.0f} s "
             f"and {resources.memory(problem, size) / 1e9:.1f} GB"
         )
 

@@ -72,18 +72,17 @@ def search(
     for first in range(0, len(later), 2):
         pair = later[first : first + 2].tolist()
         size = min(400 + int(3.5 * len(growth.chosen)), pool_limit)
-        if advice := resources.shortage(problem, size):
+        pool = growth.next_pool(size, with_scouts=first > 0)
+        if advice := resources.shortage(problem, len(pool)):
             progress.say(f"warning: the search stops early, as {advice}")
             break
         progress.stage(f"growing to cost {pair[-1]:.3g}")
-        pool = growth.next_pool(size, with_scouts=first > 0)
         front += growth.round(problem, pool, pair, progress.advance)
         progress.say(_line_about(front[-1]))
         # The fewer labels there are to a function, the more a larger model has to promise.
         # A molecule's frames are all alike, so its labels go further.
-        least_gain = (
-            FLAT + (1 if catalogue.bonded else 3) * len(growth.chosen) / problem.label_count
-        )
+        wariness = 1 if catalogue.bonded else 3
+        least_gain = FLAT + wariness * len(growth.chosen) / problem.label_count
         is_flat = pair[-1] > LEAST_REACH * costs.unit and _gain(front, pair[-1]) < least_gain
         if is_flat or len(growth.chosen) > 0.9 * growth.kept * pool_limit:
             break
