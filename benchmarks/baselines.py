@@ -114,7 +114,7 @@ MODELS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("molecules", nargs="*", default=["ethanol", "aspirin"])
+    parser.add_argument("molecules", nargs="*", default=["ethanol"])
     names = parser.parse_args().molecules
     figure, axes = plt.subplots(
         1, len(names), figsize=(3 + 3.6 * len(names), 3.6), squeeze=False, layout="constrained"

@@ -80,7 +80,7 @@ def recoil(model: Path, element: str, picoseconds: float) -> str:
         group struck id 1
         velocity struck set {speed} {3 * speed} {5 * speed} units box
         fix 1 all nve
-        fix 2 all dt/reset 1 NULL 0.002 0.02 units box
+        fix 2 all dt/reset 1 NULL 0.002 0.05 units box
         variable now equal time
         fix 3 all halt 10 v_now > {picoseconds} error continue
         run 0 post no

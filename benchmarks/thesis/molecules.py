@@ -81,7 +81,7 @@ def body_orders() -> None:
 def grids() -> None:
     """Table 8.2: the mean squared error of the full grid of each degree, and of algorithm 2."""
     for name in IN_TABLE_8_2:
-        fulls = [posed(name, degree=dict.fromkeys(SHAPES[4], p)) for p in range(1, 5)]
+        fulls = [posed(name, degree=dict.fromkeys(SHAPES[4], p)) for p in range(1, 4)]
         sizes = [len(full.default) for full in fulls]
         sparse = [posed(name, shapes=SHAPES[4], search="blocks", max_cost=size) for size in sizes]
         print_row(name, "functions", *sizes)

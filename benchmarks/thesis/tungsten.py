@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from common import DATA, ROOT, as_in_the_thesis, print_row
 
-from mbpot import Frame, fit_model, read_frames
+from mbpot import Frame, Settings, fit_model, read_frames
 from mbpot.basis.basis import Basis
 from mbpot.fit.blocks import grow_blocks
 from mbpot.fit.cost import FunctionCount
@@ -114,8 +114,8 @@ def adaptive() -> None:
 
 
 def defaults() -> None:
-    """The same frames with no settings: the errors on the fold that had no say in the search."""
-    model = fit_model(frames())
+    """The default search to cost 2: the errors on the fold that had no say in it."""
+    model = fit_model(frames(), Settings(max_cost=2))
     found = model.record["errors"]["cross-validation"]["all"]
     print_row("functions", *ERRORS[:3], "E MAE, eV/atom")
     print_row(

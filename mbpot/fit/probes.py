@@ -29,6 +29,16 @@ def scaled(atoms: Atoms, factor: float) -> Atoms:
     )
 
 
+def pushed(atoms: Atoms, rng: np.random.Generator) -> Atoms:
+    """A copy in which one atom is pushed towards a near neighbour, or pulled away from it."""
+    moved, i = atoms.copy(), int(rng.integers(len(atoms)))
+    arms = atoms.get_distances(i, range(len(atoms)), vector=True)
+    j = rng.choice(np.argsort(np.linalg.norm(arms, axis=1))[1:5])
+    moved.positions[i] += arms[j] * rng.uniform(0.15, 0.4) * rng.choice([1, 1, -1])
+    moved.positions += rng.normal(0, 0.04, (len(atoms), 3))
+    return moved
+
+
 def bare_calculator(model: Model) -> MBSGCalculator:
     """For the model alone, whatever its baseline, on one thread."""
     return MBSGCalculator(model, threads=1, baseline_added=True)

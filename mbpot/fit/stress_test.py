@@ -23,8 +23,10 @@ from mbpot.model.model import Model
 
 # (kT in eV, volume): beyond 8000 K and 70%, so that a short run finds what a long one would.
 CONDENSED = ((1.2, 1.0), (0.6, 0.8), (0.2, 0.66), (1.2, 0.62))
-MOLECULAR = ((0.12, 1.0),)
+MOLECULAR = ((0.08, 1.0), (0.1, 1.0), (0.12, 1.0))
 STEPS, EVERY = 240, 40
+# A molecule has few atoms to find a hole with, and flies apart within a few steps of it.
+MOLECULE_STEPS, MOLECULE_EVERY = 8, 4  # the first is a factor
 ATOMS_PER_STEP, LONGEST = 50, 1500  # a larger fit can afford longer runs, which find slower falls
 STRAY = 15.0  # eV/Å that a force may always differ from the guide's
 COLD = 0.08  # eV/Å; thermal forces are larger, even in soft metals at room temperature
@@ -100,11 +102,12 @@ def _walk(model: Model, guide: Model, run: Run, seed: int, steps: int) -> Walk:
     own, rough = (probes.bare_calculator(replace(m, wall=None)) for m in (model, guide))
     floor = start + run.kT + run.margin
     first = probes.scaled(run.start.atoms, run.volume ** (1 / 3))
+    steps, every = (steps, EVERY) if first.pbc.any() else (MOLECULE_STEPS * steps, MOLECULE_EVERY)
     path = islice(probes.hot_walk(model, first, run.kT, seed), steps)
     for step, (atoms, energy) in enumerate(path, 1):
         # Once it has warmed up, heat holds a run at least kT/2 above the lowest structure.
         has_fallen = energy < start - run.start.slack + (step > EVERY) * (run.kT / 2 + run.margin)
-        if has_fallen or step % EVERY == 0:
+        if has_fallen or step % every == 0:
             snapshots.append(atoms.copy())
             forces = rough.get_forces(atoms)
             stray = abs(own.get_forces(atoms) - forces).max()

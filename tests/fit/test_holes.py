@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from ase.build import bulk
+from ase.build import bulk, molecule
 from ase.calculators.emt import EMT
 from specimens import assert_close, evaluated, frame_of
 
@@ -135,3 +135,9 @@ def test_bounds_are_met_at_the_least_loss_and_within_their_allowance(silicon):
     assert rises(start).min() < -0.05 < -1e-3 < rises(met.whole / ridge.scale[:-1]).min()
     assert met.loss - free.loss == pytest.approx(min(prices), 0.05)
     assert free.loss < bounds.enforced(free, min(prices) / 4).loss <= free.loss + min(prices) / 4
+
+
+def test_the_shipped_molecule_holds_together_when_atoms_are_pushed():
+    model, atoms, rng = load_model("ethanol"), molecule("CH3CH2OH"), np.random.default_rng(1)
+    pushed = [probes.pushed(atoms, rng) for _ in range(300)]
+    assert probes.energies(model, pushed).min() > probes.energies(model, [atoms])[0]
