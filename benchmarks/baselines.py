@@ -84,7 +84,9 @@ def network(train: Frames, test: Frames) -> np.ndarray:
         return [sorted_coulomb(f, rng.normal(size=len(f))) for f in frames for _ in range(COPIES)]
 
     scaler, y = StandardScaler().fit(x := copies(train)), energies(train)
-    model = MLPRegressor((400, 100), alpha=0.1, max_iter=400, tol=1e-3, random_state=0)
+    model = MLPRegressor(
+        hidden_layer_sizes=(400, 100), alpha=0.1, max_iter=400, tol=1e-3, random_state=0
+    )
     model.fit(
         scaler.transform(x).astype("f4"), np.repeat((y - y.mean()) / y.std(), COPIES).astype("f4")
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from ase import Atoms
+from ase.data import covalent_radii
 
 from mbpot.arrays import Floats
 from mbpot.calculator import MBSGCalculator
@@ -36,6 +37,26 @@ def pushed(atoms: Atoms, rng: np.random.Generator) -> Atoms:
     j = rng.choice(np.argsort(np.linalg.norm(arms, axis=1))[1:5])
     moved.positions[i] += arms[j] * rng.uniform(0.15, 0.4) * rng.choice([1, 1, -1])
     moved.positions += rng.normal(0, 0.04, (len(atoms), 3))
+    return moved
+
+
+def pinched(atoms: Atoms, rng: np.random.Generator) -> Atoms:
+    """A copy in which two atoms that are near each other, but not bonded, are brought together.
+
+    Each pair of elements is as likely as any other, since holes lie where the data is rare.
+    """
+    moved, (i, j) = atoms.copy(), np.triu_indices(len(atoms), 1)
+    arms, z = atoms.positions[j] - atoms.positions[i], atoms.numbers
+    lengths, kinds = (
+        np.linalg.norm(arms, axis=1),
+        np.minimum(z[i], z[j]) + 1j * np.maximum(z[i], z[j]),
+    )
+    is_apart = lengths > 1.3 * (covalent_radii[z[i]] + covalent_radii[z[j]])
+    if is_apart.any():
+        alike = np.flatnonzero(is_apart & (kinds == rng.choice(np.unique(kinds[is_apart]))))
+        k = rng.choice(alike[np.argsort(lengths[alike])[:4]])
+        half = arms[k] * rng.uniform(0.12, 0.4) / 2
+        moved.positions[[i[k], j[k]]] += [half, -half]
     return moved
 
 

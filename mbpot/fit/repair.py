@@ -27,7 +27,7 @@ from mbpot.model.wall import Wall
 ROUNDS, COLD_PASSES = 10, 3  # a model of cold data may pass a round by luck
 # The shares by which the cross-validated loss may rise. Errors rise by half as much.
 ROUND_ALLOWANCE, STAND_IN_ALLOWANCE, BOUND_ALLOWANCE = 0.005, 0.015, 0.015
-PUSHED = 600  # stand-ins made of the data's molecules
+PUSHED = 600  # of the data's molecules are distorted into stand-ins
 DEEP = slice(12, 38, 6)  # the structures of a scan that become stand-ins
 
 
@@ -44,8 +44,9 @@ class Repair:
         self._precautions = scans + self._stand_ins(condensed, three_each)
         molecules = [f for f in problem.frames if len(f) > 3 and not f.pbc.any()]
         rng, count = np.random.default_rng(0), min(len(molecules), PUSHED)
-        chosen = (molecules[k].to_atoms() for k in rng.permutation(len(molecules))[:count])
-        self._precautions += labelled(self._guide, (probes.pushed(atoms, rng) for atoms in chosen))
+        chosen = [molecules[k].to_atoms() for k in rng.permutation(len(molecules))[:count]]
+        for distort in (probes.pushed, probes.pinched):
+            self._precautions += labelled(self._guide, [distort(atoms, rng) for atoms in chosen])
         self._ballast = None
         if test.is_cold:
             progress.say("the data holds next to no thermal motion: adding rough stand-ins for it")

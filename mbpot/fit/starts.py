@@ -39,6 +39,11 @@ def starts_of(problem: Problem) -> list[Start]:
             missing -= set(frames[k].numbers.tolist())
             atoms = _enlarged(frames[k].to_atoms())
             starts.append(Start(atoms, atoms, SLACK))
+    if not starts[0].atoms.pbc.any():  # short runs do not get from one conformer to another
+        others = [
+            frames[k].to_atoms() for k in np.random.default_rng(0).permutation(len(frames))[:2]
+        ]
+        return starts + [Start(atoms, atoms, SLACK) for atoms in others]
     alloy = starts[0].atoms.copy()
     if len(starts) > 1 and alloy.pbc.all():
         alloy.numbers = np.random.default_rng(0).permutation(np.resize(problem.numbers, len(alloy)))
