@@ -5,6 +5,7 @@ python benchmarks/molecules.py [NAME...] [--models DIR]    (with DIR, the fits a
 
 import argparse
 import resource
+import tempfile
 import time
 from pathlib import Path
 
@@ -30,11 +31,12 @@ def longest_stretch(path: Path, atoms: Atoms) -> float:
         velocity all create 500 1 mom yes rot yes
         fix 1 all nve
         fix 2 all langevin 500 500 0.2 1 zero yes
-        dump 3 all custom 50 {path.stem}.dump x y z
+        dump 3 all custom 50 x.dump x y z
         dump_modify 3 sort id header no
         run 200000 post no"""
-    run_lammps(script, OUTPUT)
-    x = np.loadtxt(OUTPUT / f"{path.stem}.dump").reshape(-1, len(atoms), 3)
+    with tempfile.TemporaryDirectory() as folder:
+        run_lammps(script, folder)
+        x = np.loadtxt(Path(folder, "x.dump")).reshape(-1, len(atoms), 3)
     return float((np.linalg.norm(x[:, i] - x[:, j], axis=2) / lengths[i, j]).max())
 
 

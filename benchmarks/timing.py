@@ -1,6 +1,7 @@
 """Molecular-dynamics timings in LAMMPS, by the protocol of the peer potentials."""
 
 import re
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -82,6 +83,7 @@ def step_time(
         variable stop timer
         variable steps equal $(ceil({seconds}*4/(v_stop-v_start)))
     """
-    log = run_lammps(script + "run ${steps} pre no post no\n" * runs, OUTPUT, ranks, lmp)
+    with tempfile.TemporaryDirectory() as folder:
+        log = run_lammps(script + "run ${steps} pre no post no\n" * runs, folder, ranks, lmp)
     loops = re.findall(r"Loop time of (\S+) on \d+ procs for (\d+) steps with (\d+) atoms", log)
     return min(1e6 * float(time) / int(steps) / int(atoms) for time, steps, atoms in loops[2:])

@@ -16,13 +16,14 @@ import learning
 from rows import Row
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", default=["lammps", "ase", "fits", "selection"])
+parser.add_argument("parts", nargs="*", default=["lammps", "ase", "fits", "training", "selection"])
 parser.add_argument("--conda-lmp", required=True, help="conda-forge's lmp program")
 given = parser.parse_args()
 parts = {
     "lammps": lambda: dynamics.lammps(given.conda_lmp),
     "ase": dynamics.ase,
     "fits": learning.fits,
+    "training": learning.training,
     "selection": learning.selection,
 }
 print("| " + " | ".join(Row._fields) + " |\n" + "|---" * len(Row._fields) + "|")

@@ -71,6 +71,9 @@ def fits() -> Iterator[Row]:
             f"{own:.2f} s",
             other,
         )
+
+
+def training() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         output = f"{folder}/model.mbsg"
         for element in ("Mo", "Si"):
@@ -80,20 +83,18 @@ def fits() -> Iterator[Row]:
                 "training", f"{element}, default, two cores", f"{time:.0f} s, {memory:.1f} GB"
             )
         frames = read_frames([DATA / "w14" / "W14.extxyz.gz"])
-        for options in ("degree=14", "max_cost=1"):
-            found = []
-            for stride in (10, 1):
-                write_frames(frames[::stride], path := f"{folder}/{stride}.extxyz")
-                found.append(
-                    fresh_python(TRAINING.format(path=path, output=output, options=options))
-                )
-            (time, memory, _), (more_time, more_memory, _) = found
-            yield Row(
-                "training",
-                f"W-14, `{options}`, two cores",
-                f"{more_time:.0f} s, {more_memory:.2f} GB",
-                f"{more_time / time:.1f} and {more_memory / memory:.2f} × a tenth of the frames",
-            )
+        options = "degree=11"
+        found = []
+        for stride in (10, 1):
+            write_frames(frames[::stride], path := f"{folder}/{stride}.extxyz")
+            found.append(fresh_python(TRAINING.format(path=path, output=output, options=options)))
+        (time, memory, _), (more_time, more_memory, _) = found
+        yield Row(
+            "training",
+            f"W-14, `{options}`, two cores",
+            f"{more_time:.0f} s, {more_memory:.2f} GB",
+            f"{more_time / time:.1f} and {more_memory / memory:.2f} × a tenth of the frames",
+        )
 
 
 def selection() -> Iterator[Row]:
