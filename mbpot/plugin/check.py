@@ -7,7 +7,7 @@ import numpy as np
 from ase.build import bulk
 
 from mbpot.basis.angles import SHAPES
-from mbpot.basis.basis import Basis
+from mbpot.basis.basis import AnyFunction, Basis
 from mbpot.basis.distances import bodies_of, of_degree
 from mbpot.basis.elements import element_weights
 from mbpot.basis.index_sets import total_degree
@@ -40,7 +40,7 @@ def _test_model() -> Model:
     numbers, pairs, t = (6, 14), np.ones((2, 2)), np.linspace(0, 1, 50)
     shell = Shell(3.4 * pairs, orthonormal_recurrence(t, np.ones(50), 4))
     bodies = (f for shape in (2, 3, 41) for body in bodies_of(shape, 2) for f in of_degree(body, 1))
-    functions = (*total_degree(dict.fromkeys(SHAPES, 2), weightings=2), *bodies)
+    functions: tuple[AnyFunction, ...] = (*total_degree(dict.fromkeys(SHAPES, 2), 2), *bodies)
     basis = Basis(
         numbers, Core(1.8 * pairs, 0.3 * pairs), (shell,), element_weights(numbers), functions
     )
