@@ -17,7 +17,6 @@ from mbpot.engine.jit import inlined, kernel, step
 from mbpot.engine.lanes import (
     LANES,
     Pointer,
-    flat,
     lane_of,
     lane_sum,
     pointer,
@@ -27,8 +26,9 @@ from mbpot.engine.lanes import (
 )
 from mbpot.engine.neighbours import System
 from mbpot.engine.passes import Tally
-from mbpot.engine.rows import Columns
-from mbpot.engine.steps import VOIGT, clear
+from mbpot.engine.scatter import VOIGT
+from mbpot.engine.tiles import Target
+from mbpot.engine.vectors import clear
 from mbpot.model.bodies import Bodies
 
 
@@ -38,7 +38,7 @@ def add_bodies(plan: Bodies, amplitudes: Floats, system: System, roots: Ints, ta
         _evaluate(plan, amplitudes, system, found, new_body_scratch(plan), tally)
 
 
-def add_body_rows(plan: Bodies, system: System, roots: Ints, out: Columns) -> None:
+def add_body_rows(plan: Bodies, system: System, roots: Ints, out: Target) -> None:
     """Add the bodies of these roots to `out.matrix`."""
     for found in find_bodies(plan, system, roots):
         _fill_rows(plan, system, found, new_body_scratch(plan), out)
@@ -90,16 +90,16 @@ def _add_to_roots(
     """column[rows[root] + k] += source[k], for the first `count` lanes."""
     if scratch.is_shared[0]:
         for k in range(width):
-            flat(column)[rows[scratch.atoms[0, 0]] + k] += lane_sum(source[k])
+            column[rows[scratch.atoms[0, 0]] + k] += lane_sum(source[k])
         return
     for lane in range(count):
         for k in range(width):
-            flat(column)[rows[scratch.atoms[0, lane]] + k] += scalars(source + k)[lane]
+            column[rows[scratch.atoms[0, lane]] + k] += scalars(source + k)[lane]
 
 
 @kernel
 def _fill_rows(
-    plan: Bodies, system: System, found: Ints, scratch: BodyScratch, out: Columns
+    plan: Bodies, system: System, found: Ints, scratch: BodyScratch, out: Target
 ) -> None:
     first, energy, virial, derivatives = 0, registers(), registers(), len(out.virial_row) > 0
     while first < len(found):
@@ -116,7 +116,7 @@ def _fill_rows(
                 if derivatives:
                     pull_one(nodes, plan.terms[term, 0], plan.shares[term, 0], scratch)
                 term += 1
-            column = out.matrix[function]
+            column = out.matrix[:, out.first + function]
             energy[0] = value
             _add_to_roots(energy, 1, count, scratch, out.energy_row, column)
             if derivatives:

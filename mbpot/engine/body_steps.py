@@ -21,7 +21,8 @@ from mbpot.engine.lanes import (
     sqrt,
 )
 from mbpot.engine.neighbours import System
-from mbpot.engine.steps import VOIGT, clear
+from mbpot.engine.scatter import VOIGT
+from mbpot.engine.vectors import clear
 from mbpot.model.bodies import Bodies
 
 MOST_ATOMS, MOST_PAIRS = 5, 10
@@ -192,8 +193,8 @@ def scatter(
         own, atoms = gradients + 3 * atom, flat(scratch.atoms[atom])
         if scratch.is_shared[atom]:  # as a rule so, but for the last atom
             for c in range(3):
-                flat(forces)[3 * atoms[0] + c] -= lane_sum(own[c])
+                forces[np.uint64(3 * atoms[0] + c)] -= lane_sum(own[c])
             continue
         for lane in range(count):
             for c in range(3):
-                flat(forces)[3 * atoms[lane] + c] -= scalars(own + c)[lane]
+                forces[np.uint64(3 * atoms[lane] + c)] -= scalars(own + c)[lane]

@@ -10,10 +10,12 @@ from mbpot.basis.elements import element_indices
 from mbpot.data.frame import Frame
 from mbpot.engine.body_passes import add_body_rows
 from mbpot.engine.evaluator import refuse_overlap
+from mbpot.engine.lanes import LANES
 from mbpot.engine.neighbours import System, joined, system_of
 from mbpot.engine.passes import send
-from mbpot.engine.rows import Columns, fill_rows
+from mbpot.engine.rows import fill_rows
 from mbpot.engine.slots import new_scratch
+from mbpot.engine.tiles import Target, new_matrix, new_tile
 from mbpot.errors import InputError
 from mbpot.model.bodies import plan_bodies
 from mbpot.model.leaves import plan_leaves
@@ -46,46 +48,50 @@ def system_of_frames(frames: Sequence[Frame], numbers: Sequence[int], cutoff: fl
     return joined(systems)
 
 
-def row_count(frames: Sequence[Frame]) -> int:
-    return sum(3 * len(frame) + 7 for frame in frames)
-
-
 class Design:
     """Matrices here are transposed: (functions + 1, rows), with the core last."""
 
     def __init__(self, basis: Basis) -> None:
         self.basis, self._cutoff = basis, basis.cutoff
         planner = Planner(basis)
-        self._leaves = plan_leaves(planner)
+        self._leaves = plan_leaves(planner, LANES)
         self._sums, self._products = planner.sums, planner.products(with_reverse=False)
         self._bodies = plan_bodies(basis)
 
-    def rows(self, frames: Sequence[Frame], out: Floats | None = None) -> Floats:
+    def rows(self, frames: Sequence[Frame], spare: int = 0) -> Floats:
         """Rows are all forces (3 atoms), all energies (frames), then all virials (6 frames).
 
-        A virial is dE/d(strain). `out`, if given, holds zeros.
+        A virial is dE/d(strain). `spare` functions that are all zero come first.
         """
         frame_of = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
-        first = 3 * len(frame_of)
-        out = np.zeros((len(self.basis) + 1, row_count(frames))) if out is None else out
+        energies, virials = 3 * len(frame_of) + frame_of, 3 * len(frame_of) + len(frames)
         return self._fill(
-            frames, Columns(out, first + frame_of, first + len(frames) + 6 * frame_of)
+            frames, virials + 6 * len(frames), spare, energies, virials + 6 * frame_of
         )
 
-    def values(self, frames: Sequence[Frame], row_of_atom: Ints) -> Floats:
+    def values(self, frames: Sequence[Frame], row_of_atom: Ints, spare: int = 0) -> Floats:
         """The functions' values alone, each atom's added to its row."""
-        out = np.zeros((len(self.basis) + 1, row_of_atom.max(initial=-1) + 1))
-        return self._fill(frames, Columns(out, row_of_atom, row_of_atom[:0]))
+        count = row_of_atom.max(initial=-1) + 1
+        return self._fill(frames, count, spare, row_of_atom, row_of_atom[:0])
 
-    def _fill(self, frames: Sequence[Frame], out: Columns) -> Floats:
+    def _fill(
+        self, frames: Sequence[Frame], rows: int, spare: int, energy_row: Ints, virial_row: Ints
+    ) -> Floats:
         system = system_of_frames(frames, self.basis.numbers, self._cutoff)
         scratch = new_scratch(self._sums, self._products.sizes, system)
-        atoms = len(system.positions)
+        atoms, first = len(system.positions), spare + -spare % LANES
+        after_angles, core = first + len(self._leaves.functions), first + len(self.basis)
+        out = Target(new_matrix(rows, core + 1), first, energy_row, virial_row)
         sent = np.zeros((atoms, self._products.sizes[0, 1]))
-        returned = np.zeros((atoms if len(out.virial_row) else 0, self._leaves.columns))
+        returned = np.zeros((self._leaves.columns, atoms if len(virial_row) else 0))
         if sent.size:
             send(self._sums, system, system.blocks, scratch, sent)
-        fill_rows(self._sums, self._products, self._leaves, system, scratch, sent, returned, out)
+        plan, tile = (self._sums, self._products, self._leaves), new_tile(scratch, atoms)
+        fill_rows(*plan, system, scratch, sent, returned, tile, out)
         refuse_overlap([scratch])
+        # The core moves behind the bodies, which take its place and the rest of its tile.
+        own = out.matrix[:, after_angles].copy()
+        out.matrix[:, after_angles : after_angles + LANES] = 0
+        out.matrix[:, core] = own
         add_body_rows(self._bodies, system, system.blocks.ravel(), out)
-        return out.matrix
+        return out.matrix[:, first - spare : core + 1].T

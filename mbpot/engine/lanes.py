@@ -20,7 +20,8 @@ LANES = 8
 Lanes = Any  # in annotations: one vector
 Pointer = Any  # in annotations: p[k] is a vector, p + k a pointer, scalars(p)[lane] a number
 intrinsic: Any = extending.intrinsic  # its callers leave out the first argument
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_VECTOR, _MASK = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+_ALL = range(LANES)
 
 
 class _LanesType(types.Type):
@@ -51,7 +52,7 @@ def _as_vectors(context: Any, builder: Any, signature: Any, values: Any) -> list
         if kind != _lanes:
             number = context.cast(builder, value, kind, types.float64)
             first = builder.insert_element(_VECTOR(None), number, ir.IntType(32)(0))
-            value = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+            value = builder.shuffle_vector(first, first, _MASK(None))
         vectors.append(value)
     return vectors
 
@@ -111,11 +112,29 @@ def lane_sum(_: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         (total,) = values
         for half in (4, 2, 1):
-            partner = ir.VectorType(ir.IntType(32), LANES)([lane ^ half for lane in range(LANES)])
+            partner = _MASK([lane ^ half for lane in _ALL])
             total = builder.fadd(total, builder.shuffle_vector(total, total, partner))
         return builder.extract_element(total, ir.IntType(32)(0))
 
     return types.float64(vector), build
+
+
+@intrinsic
+def transpose(_: Any, source: Any, target: Any) -> Any:
+    """Lane k of target[j] becomes lane j of source[k], for LANES vectors."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sources, targets = ([builder.gep(p, [cgutils.intp_t(k)]) for k in _ALL] for p in values)
+        tile = [builder.load(place) for place in sources]
+        for bit in (1, 2, 4):  # swap this bit of the vector's number with that of the lane's
+            picks = [
+                _MASK([(j & ~bit | k & bit) + LANES * bool(j & bit) for j in _ALL]) for k in _ALL
+            ]
+            tile = [builder.shuffle_vector(tile[k & ~bit], tile[k | bit], picks[k]) for k in _ALL]
+        for vector, place in zip(tile, targets, strict=True):
+            builder.store(vector, place)
+
+    return types.none(source, target), build
 
 
 @intrinsic
@@ -156,6 +175,19 @@ def flat(_: Any, array: Any) -> Any:
         return context.make_array(array)(context, builder, values[0]).data
 
     return types.CPointer(array.dtype)(array), build
+
+
+@intrinsic
+def prefetch(_: Any, start: Any) -> Any:
+    """Ask for start[0] to be cached."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(values[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type] + [cgutils.int32_t] * 3)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *map(cgutils.int32_t, (1, 3, 1))])
+
+    return types.none(start), build
 
 
 @intrinsic

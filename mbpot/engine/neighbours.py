@@ -13,6 +13,7 @@ from mbpot.engine.lanes import LANES
 from mbpot.errors import InputError
 
 NO_ATOM = -1
+SORTED_RUN = 64  # atoms
 MAX_DENSITY = 20.0  # atoms per Å³, a hundred times diamond's
 MAX_COORDINATE = 1e9  # Å; beyond it doubles no longer resolve a bond
 
@@ -122,9 +123,10 @@ def _sort_pairs(
             first[i + 1] += 1
 
 
-def blocks_of(elements: Ints) -> Ints:
-    """(blocks, LANES) atom indices, each block of one element."""
-    members = [np.flatnonzero(elements == z) for z in np.unique(elements)]
+def blocks_of(elements: Ints, order: Ints | None = None) -> Ints:
+    """(blocks, LANES) atom indices, each block of one element, taken in this `order`."""
+    order = np.arange(len(elements)) if order is None else order
+    members = [order[elements[order] == z] for z in np.unique(elements)]
     padded = [np.append(m, np.full(-len(m) % LANES, NO_ATOM)) for m in members]
     return np.concatenate([np.zeros(0), *padded]).astype(np.int32).reshape(-1, LANES)
 
@@ -140,12 +142,15 @@ def joined(systems: Sequence[System]) -> System:
     atoms = np.cumsum([0] + [len(s.positions) for s in systems]).tolist()
     images = np.cumsum([0] + [len(s.images) for s in systems]).tolist()
     elements = np.concatenate([s.elements for s in systems])
+    counts = np.concatenate([np.diff(s.first) for s in systems])
+    # Atoms with like counts of neighbours waste few slots; those of one run stay close in memory.
+    order = np.lexsort([counts, np.arange(len(counts)) // SORTED_RUN])
     return System(
         np.concatenate([s.positions for s in systems]),
         elements,
         np.concatenate([s.images for s in systems]),
-        np.cumsum(np.concatenate([[0], *(np.diff(s.first) for s in systems)])),
+        np.cumsum(np.append(0, counts)),
         np.concatenate([s.other + atoms[k] for k, s in enumerate(systems)]),
         np.concatenate([s.image + images[k] for k, s in enumerate(systems)]),
-        blocks_of(elements),
+        blocks_of(elements, order),
     )

@@ -7,24 +7,15 @@ neighbours read, and `receive` at last turns the adjoints they return into force
 from typing import NamedTuple
 
 from mbpot.arrays import Floats, Ints
-from mbpot.engine.jit import kernel, step
-from mbpot.engine.lanes import LANES, Pointer, pointer, registers, scalars
+from mbpot.engine.bonds import pull, sum_bonds
+from mbpot.engine.branches import contract, dot
+from mbpot.engine.expand import expand
+from mbpot.engine.jit import inlined, kernel, step
+from mbpot.engine.lanes import Pointer, pointer, registers, splat
 from mbpot.engine.neighbours import System
-from mbpot.engine.slots import DISTANCE, TORQUE, Scratch, U, expand, slots_of
-from mbpot.engine.steps import (
-    VOIGT,
-    add_rows,
-    clear,
-    contract,
-    dot,
-    forward,
-    has_hops,
-    load_rows,
-    pull,
-    return_far,
-    scatter,
-    sum_bonds,
-)
+from mbpot.engine.scatter import return_far, scatter, share_virial
+from mbpot.engine.slots import Scratch, fetch, sweeps_of
+from mbpot.engine.vectors import add_rows, clear, load_rows
 from mbpot.model.plan import Dots, Products, Sums
 
 
@@ -38,43 +29,57 @@ class Tally(NamedTuple):
     returned: Floats  # (atoms, sent) adjoints of the sent values
 
 
+@inlined
+def _longest_hop(sums: Sums) -> int:
+    """The first sweep that has hops, whose slots cover those of the others."""
+    for sweep in range(len(sums.sweeps)):
+        for run in range(sums.sweeps[sweep, 6], sums.sweeps[sweep, 7]):
+            if sums.runs[run, 1]:
+                return sweep
+    return 0
+
+
 @step
-def _tally(
-    sums: Sums, adjoints: Pointer, atoms: Ints, scratch: Scratch, sweep: int, tally: Tally
+def forward(
+    sums: Sums,
+    products: Products,
+    system: System,
+    atoms: Ints,
+    sent: Floats,
+    scratch: Scratch,
+    energies: Pointer,
 ) -> None:
-    pull(sums, adjoints, scratch, sweep)
-    virial = registers()
-    scatter(atoms, scratch, sweep, tally.forces, virial)
-    for k in range(6):
-        pointer(tally.virial)[k] += virial[k]
-    if len(tally.atom_virials):
-        _share_virial(atoms, scratch, sweep, tally.atom_virials)
+    """All of a block's branches, into scratch.values."""
+    expand(sums, system, atoms, scratch, False, energies)
+    if sent.shape[1]:
+        fetch(sent, scratch, _longest_hop(sums))
+    for sweep in range(*sweeps_of(scratch, False)):
+        sum_bonds(sums, scratch, sweep)
+    values = pointer(scratch.values)
+    values[0] = splat(1.0)
+    contract(products, products.forward, values, True)
 
 
 @step
-def _share_virial(atoms: Ints, scratch: Scratch, sweep: int, atom_virials: Floats) -> None:
-    """Half of each bond's symmetrised virial goes to either end, as in LAMMPS's stress/atom."""
-    slots, _ = slots_of(scratch, sweep)
-    for lane in range(LANES):
-        for s in range(scratch.counts[sweep, lane]):
-            slot = scalars(slots + s * scratch.stride)
-            for k in range(6):
-                a, b = VOIGT[k]
-                both = slot[(U + a) * LANES + lane] * slot[(TORQUE + b) * LANES + lane]
-                both += slot[(U + b) * LANES + lane] * slot[(TORQUE + a) * LANES + lane]
-                share = both * slot[DISTANCE * LANES + lane] / 4
-                atom_virials[atoms[lane], k] += share
-                atom_virials[scratch.neighbours[sweep, s, lane], k] += share
+def _backward(
+    sums: Sums, adjoints: Pointer, atoms: Ints, scratch: Scratch, is_sent: bool, tally: Tally
+) -> None:
+    """From the adjoints of one side's sums to forces and virials."""
+    first, stop = sweeps_of(scratch, is_sent)
+    for sweep in range(first, stop):
+        pull(sums, adjoints, scratch, sweep)
+    scatter(atoms, scratch, first, tally.forces, pointer(tally.virial))
+    if len(tally.atom_virials):
+        share_virial(atoms, scratch, first, tally.atom_virials)
 
 
 @kernel
 def send(sums: Sums, system: System, blocks: Ints, scratch: Scratch, sent: Floats) -> None:
     """Fill the blocks' rows of `sent` (atoms, sent), which start at zero."""
     for b in range(len(blocks)):
-        for sweep in range(len(sums.sweeps)):
-            if sums.sweeps[sweep, 0]:
-                expand(sums, system, blocks[b], scratch, sweep, registers())
-                sum_bonds(sums, scratch, sweep)
+        expand(sums, system, blocks[b], scratch, True, registers())
+        for sweep in range(*sweeps_of(scratch, True)):
+            sum_bonds(sums, scratch, sweep)
         add_rows(pointer(scratch.values), sent.shape[1], blocks[b], sent)
 
 
@@ -96,11 +101,9 @@ def evaluate(
         forward(sums, products, system, atoms, sent, scratch, energies)
         dot(dots, system.elements[atoms[0]], values, size, energies)
         contract(products, products.reverse, values, False)
-        for sweep in range(len(sums.sweeps)):
-            if not sums.sweeps[sweep, 0]:
-                _tally(sums, values + size, atoms, scratch, sweep, tally)
-                if has_hops(sums, sweep):
-                    return_far(0, sent.shape[1], scratch, sweep, tally.returned, 0)
+        _backward(sums, values + size, atoms, scratch, False, tally)
+        if sent.shape[1]:
+            return_far(0, sent.shape[1], scratch, _longest_hop(sums), tally.returned, 0)
         add_rows(energies, 1, atoms, tally.energies)
 
 
@@ -111,7 +114,5 @@ def receive(
     adjoints = pointer(scratch.values)
     for b in range(len(blocks)):
         load_rows(returned, blocks[b], 0, returned.shape[1], adjoints)
-        for sweep in range(len(sums.sweeps)):
-            if sums.sweeps[sweep, 0]:
-                expand(sums, system, blocks[b], scratch, sweep, registers())
-                _tally(sums, adjoints, blocks[b], scratch, sweep, tally)
+        expand(sums, system, blocks[b], scratch, True, registers())
+        _backward(sums, adjoints, blocks[b], scratch, True, tally)

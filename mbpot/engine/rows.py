@@ -1,69 +1,62 @@
 """Design rows: each basis function's energy, forces and virial, kept apart.
 
 The forward steps are those of an evaluation. Then each function gets a reverse sweep of
-its own, over its few leaves. The core, which has no coefficient, fills one extra column.
+its own, over its few leaves. The core, which has no coefficient, fills the column after them.
 """
 
-from typing import NamedTuple
-
 from mbpot.arrays import Floats, Ints
-from mbpot.engine.jit import inlined, kernel, step, unrolled
-from mbpot.engine.lanes import LANES, Pointer, pointer, registers, scalars, splat
-from mbpot.engine.neighbours import NO_ATOM, System
-from mbpot.engine.slots import (
-    CHANNELS,
-    HARMONICS,
-    RADIAL,
-    TORQUE,
-    Scratch,
-    expand,
-    slots_of,
-    torque,
+from mbpot.engine.bonds import turn
+from mbpot.engine.branches import add_product
+from mbpot.engine.expand import expand
+from mbpot.engine.jit import kernel, step, unrolled
+from mbpot.engine.lanes import LANES, Pointer, pointer, registers
+from mbpot.engine.neighbours import System
+from mbpot.engine.passes import forward
+from mbpot.engine.scatter import gradients, return_far
+from mbpot.engine.slots import HARMONICS, RADIAL, TORQUE, Scratch, slots_of, sweeps_of
+from mbpot.engine.tiles import (
+    TOTALS,
+    Target,
+    Tile,
+    add_derivatives,
+    add_tile,
+    fetch_ahead,
+    list_neighbours,
 )
-from mbpot.engine.steps import add_product, clear, forward, load_rows, return_far, scatter
+from mbpot.engine.vectors import clear, inner, load_rows
 from mbpot.model.layout import NO_FAR
 from mbpot.model.leaves import Leaves
 from mbpot.model.plan import Products, Sums
-
-
-class Columns(NamedTuple):
-    """Where a kernel writes: matrix[function, row], with the core as the last function.
-
-    Forces take the first 3 atoms rows; atoms share the other rows, as a rule by frame.
-    """
-
-    matrix: Floats  # (functions + 1, rows)
-    energy_row: Ints  # (atoms,)
-    virial_row: Ints  # (atoms,) the first of six; empty for energies alone
 
 
 @unrolled
 def _pull_leaf(
     width: int,
     leaf: Ints,
-    recipe: bool,
     weight: float,
     sums: Sums,
     products: Products,
+    plan: Leaves,
     scratch: Scratch,
-    sweep: int,
 ) -> None:
     """Add one sum's gradient to the slots. Without a recipe, its adjoint starts the values."""
+    _, sweep, channel, far, first, stop, _ = leaf
     values, adjoint = pointer(scratch.values), registers()
     clear(width, adjoint)
-    if recipe:
-        add_product(width, products, leaf[5], values + leaf[3], values + leaf[4], adjoint)
+    for k in range(first, stop):
+        left, right, coupling = plan.recipes[k]
+        add_product(width, products, coupling, values + left, values + right, adjoint)
     for m in range(width):
-        adjoint[m] = weight * adjoint[m] if recipe else values[m]
+        adjoint[m] = weight * adjoint[m] if stop > first else values[m]
+    about_x, about_y, about_z = registers(), registers(), registers()
+    turn(width, sums.harmonics, adjoint, about_x, about_y, about_z)
     slots, used = slots_of(scratch, sweep)
-    channel, far, sent = CHANNELS + 2 * leaf[1], leaf[2], products.sizes[0, 1]
+    field, sent = scratch.channels[sweep] + 2 * channel, products.sizes[0, 1]
     for s in range(used):
         slot = slots + s * scratch.stride
         y = slot + HARMONICS + (width // 2) ** 2
-        r, dr, r_bar = slot[channel], slot[channel + 1], adjoint[0] * y[0]
-        for m in range(1, width):
-            r_bar += adjoint[m] * y[m]
-        tx, ty, tz = torque(width, sums.harmonics, y, adjoint)
+        r, dr, r_bar = slot[field], slot[field + 1], inner(width, adjoint, y)
+        tx, ty, tz = inner(width, about_x, y), inner(width, about_y, y), inner(width, about_z, y)
         if far != NO_FAR:
             slot[scratch.far + sent + far] = r_bar * r
             r, dr = r * slot[scratch.far + far], dr * slot[scratch.far + far]
@@ -72,25 +65,6 @@ def _pull_leaf(
             slot[TORQUE] += r * tx
             slot[TORQUE + 1] += r * ty
             slot[TORQUE + 2] += r * tz
-
-
-@inlined
-def _add_to_rows(source: Pointer, count: int, atoms: Ints, rows: Ints, column: Floats) -> None:
-    for lane in range(LANES):
-        if atoms[lane] != NO_ATOM:
-            for k in range(count):
-                column[rows[atoms[lane]] + k] += scalars(source + k)[lane]
-
-
-@step
-def _flush(atoms: Ints, scratch: Scratch, sweep: int, column: Floats, virial_row: Ints) -> None:
-    """Move the slots' gradient into one function's column."""
-    virial = registers()
-    scatter(atoms, scratch, sweep, column, virial)
-    _add_to_rows(virial, 6, atoms, virial_row, column)
-    slots, used = slots_of(scratch, sweep)
-    for s in range(used):
-        clear(4, slots + s * scratch.stride + RADIAL)
 
 
 @step
@@ -102,23 +76,52 @@ def _derivatives(
     centre: int,
     scratch: Scratch,
     returned: Floats,
-    out: Columns,
-    sent: bool,
+    tile: Tile,
+    out: Target,
+    is_sent: bool,
 ) -> None:
-    """The forces and virials of every function's local leaves, or of its sent ones."""
-    for g in range(len(plan.groups)):
-        f, sweep = plan.groups[g, 0], plan.groups[g, 1]
-        weight = sums.weights[plan.functions[f, 3], centre]
-        if sums.sweeps[sweep, 0] != sent or (weight == 0 and not sent):
+    """The forces and virials of every function's local leaves, or of its sent ones.
+
+    It counts down, since the slots start with the gradient of the core, which is last.
+    """
+    side, vectors, totals = int(is_sent), pointer(tile.vectors), registers()
+    slots, most = slots_of(scratch, sweeps_of(scratch, is_sent)[0])
+    listed = tile.listed[: list_neighbours(scratch, most, tile)]
+    for f in range(len(plan.functions), -1, -1):
+        sweep, place = plan.reaches[side, f // LANES], f % LANES
+        if sweep == len(sums.sweeps):
             continue
-        for k in range(plan.groups[g, 2], plan.groups[g, 3]):
-            leaf = plan.leaves[k]
-            if sent:
-                load_rows(returned, atoms, leaf[6], leaf[0], pointer(scratch.values))
-            _pull_leaf(leaf[0], leaf, not sent, weight, sums, products, scratch, sweep)
-            if leaf[2] != NO_FAR:
-                return_far(leaf[2], 1, scratch, sweep, returned, leaf[6])
-        _flush(atoms, scratch, sweep, out.matrix[f], out.virial_row)
+        fetch_ahead(listed, f, out)
+        for k in range(plan.spans[side, f, 0], plan.spans[side, f, 1]):
+            leaf, weight = plan.leaves[k], sums.weights[plan.functions[f, 3], centre]
+            if is_sent:
+                load_rows(returned.T, atoms, leaf[6], leaf[0], pointer(scratch.values))
+            _pull_leaf(leaf[0], leaf, weight, sums, products, plan, scratch)
+            if leaf[3] != NO_FAR:
+                return_far(leaf[3], 1, scratch, leaf[1], returned.T, leaf[6])
+        used = slots_of(scratch, sweep)[1]
+        gradients(scratch, used, vectors + (TOTALS * LANES + place), 3 * LANES, LANES, totals)
+        for k in range(TOTALS):
+            vectors[k * LANES + place] = totals[k]
+        for s in range(used):
+            clear(4, slots + s * scratch.stride + RADIAL)
+        if place == 0:
+            add_derivatives(atoms, scratch, used, tile, f, out)
+
+
+@step
+def _energies(
+    sums: Sums, plan: Leaves, atoms: Ints, centre: int, values: Pointer, tile: Tile, out: Target
+) -> None:
+    """The core's energy is already at its place in the tile."""
+    vectors = pointer(tile.vectors)
+    for f in range(len(plan.functions), -1, -1):
+        if f < len(plan.functions):
+            left, right, width, weighting = plan.functions[f]
+            value = inner(width, values + left, values + right)
+            vectors[f % LANES] = sums.weights[weighting, centre] * value
+        if f % LANES == 0:
+            add_tile(vectors, atoms, out.energy_row, 0, f, out)
 
 
 @kernel
@@ -130,29 +133,21 @@ def fill_rows(
     scratch: Scratch,
     sent: Floats,
     returned: Floats,
-    out: Columns,
+    tile: Tile,
+    out: Target,
 ) -> None:
-    """Add to `out.matrix`. `sent` comes from `passes.send`; `returned` starts at zero."""
-    values, energy, derivatives = pointer(scratch.values), registers(), len(out.virial_row) > 0
+    """Add to `out.matrix`. `sent` comes from `passes.send`; `returned` (columns, atoms) starts at zero."""
+    has_derivatives = len(out.virial_row) > 0
+    core = pointer(tile.vectors) + len(plan.functions) % LANES
     for b in range(len(system.blocks)):
         atoms = system.blocks[b]
         centre = system.elements[atoms[0]]
-        clear(1, energy)
-        forward(sums, products, system, atoms, sent, scratch, energy)
-        _add_to_rows(energy, 1, atoms, out.energy_row, out.matrix[-1])
-        for f in range(len(plan.functions)):
-            left, right, width, weighting = plan.functions[f]
-            total = splat(0.0)
-            for m in range(width):
-                total += values[left + m] * values[right + m]
-            energy[0] = sums.weights[weighting, centre] * total
-            _add_to_rows(energy, 1, atoms, out.energy_row, out.matrix[f])
-        if derivatives:
-            _flush(atoms, scratch, 0, out.matrix[-1], out.virial_row)
-            _derivatives(sums, products, plan, atoms, centre, scratch, returned, out, False)
-    for b in range(len(system.blocks) if derivatives and plan.columns else 0):
+        clear(1, core)
+        forward(sums, products, system, atoms, sent, scratch, core)
+        _energies(sums, plan, atoms, centre, pointer(scratch.values), tile, out)
+        if has_derivatives:
+            _derivatives(sums, products, plan, atoms, centre, scratch, returned, tile, out, False)
+    for b in range(len(system.blocks) if has_derivatives and plan.columns else 0):
         atoms = system.blocks[b]
-        for sweep in range(len(sums.sweeps)):
-            if sums.sweeps[sweep, 0]:
-                expand(sums, system, atoms, scratch, sweep, energy)
-        _derivatives(sums, products, plan, atoms, 0, scratch, returned, out, True)
+        expand(sums, system, atoms, scratch, True, core)
+        _derivatives(sums, products, plan, atoms, 0, scratch, returned, tile, out, True)

@@ -9,12 +9,12 @@ from mbpot.basis.basis import Basis
 from mbpot.engine.body_passes import add_body_rows
 from mbpot.engine.evaluator import Evaluator, refuse_overlap
 from mbpot.engine.jit import kernel
-from mbpot.engine.lanes import pointer, registers, splat
+from mbpot.engine.lanes import pointer, registers
 from mbpot.engine.neighbours import System
-from mbpot.engine.passes import send
-from mbpot.engine.rows import Columns
+from mbpot.engine.passes import forward, send
 from mbpot.engine.slots import Scratch, new_scratch
-from mbpot.engine.steps import add_rows, clear, forward
+from mbpot.engine.tiles import Target
+from mbpot.engine.vectors import add_rows, clear, inner
 from mbpot.errors import InputError
 from mbpot.model.bodies import node_amplitudes, plan_bodies
 from mbpot.model.model import Model
@@ -43,9 +43,7 @@ def _project(
         clear(probes, totals)
         for f in range(len(functions)):
             left, right, width, weighting = functions[f]
-            value = splat(0.0)
-            for m in range(width):
-                value += values[left + m] * values[right + m]
+            value = inner(width, values + left, values + right)
             value = sums.weights[weighting, system.elements[atoms[0]]] * value
             for k in range(probes):
                 totals[k] += sketch[f, k] * value
@@ -73,10 +71,10 @@ class Projector:
         refuse_overlap([scratch])
         for first in range(0, len(out) if len(self._bodies.kinds) else 0, BODY_ROOTS):
             roots = np.arange(first, min(first + BODY_ROOTS, len(out)), dtype=np.int32)
-            values = np.zeros((len(self._sketch), len(roots)))
+            values = np.zeros((len(roots), len(self._sketch)))
             rows = np.arange(len(out)) - first
-            add_body_rows(self._bodies, system, roots, Columns(values, rows, rows[:0]))
-            out[roots] += values.T @ self._sketch
+            add_body_rows(self._bodies, system, roots, Target(values, 0, rows, rows[:0]))
+            out[roots] += values @ self._sketch
         return np.linalg.norm(out, axis=1)
 
 

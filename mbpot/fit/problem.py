@@ -71,14 +71,12 @@ class Problem:
         sizes = np.array([len(frame) for frame in frames])
         frame = np.concatenate([np.repeat(members, 3 * sizes), members, np.repeat(members, 6)])
         kind = np.repeat([FORCES, ENERGY, STRESS], [3 * sizes.sum(), len(frames), 6 * len(frames)])
-        target, height = labels(frames), elements + len(design.basis) + 1
+        target = labels(frames)
         if any(f.forces is not None or f.stress is not None for f in frames):
-            matrix = np.zeros((height, len(kind)))
-            design.rows(frames, out=matrix[elements:])
+            matrix = design.rows(frames, elements)
         else:
             frame, target, kind = members, target[kind == ENERGY], kind[kind == ENERGY]
-            values = design.values(frames, np.repeat(np.arange(len(frames)), sizes))
-            matrix = np.vstack([np.zeros((elements, len(frames))), values])
+            matrix = design.values(frames, np.repeat(np.arange(len(frames)), sizes), elements)
         first, counts = np.count_nonzero(kind == FORCES), composition(frames, self.numbers).T
         energies = slice(first, first + len(frames))
         matrix[:elements, energies] = counts * ~self.is_fixed[:, None]

@@ -46,7 +46,7 @@ def _stream(
 def _weighted(problem: Problem, rows: Rows) -> Floats:
     scale = np.sqrt(problem.weights[rows.frame, rows.kind])
     if np.count_nonzero(scale) < 0.8 * len(scale):
-        return rows.matrix.compress(scale > 0, axis=1) * scale[scale > 0]
+        return rows.matrix[:, scale > 0] * scale[scale > 0]
     return np.multiply(rows.matrix, scale, out=rows.matrix)
 
 

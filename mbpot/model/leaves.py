@@ -1,58 +1,72 @@
 """The plan for design rows: one small reverse sweep for each basis function."""
 
-from itertools import groupby
+from collections import defaultdict
 from typing import NamedTuple
+
+import numpy as np
 
 from mbpot.arrays import Ints, table
 from mbpot.basis.angles import HOP, Function
 from mbpot.model.layout import NO_FAR, Sum
 from mbpot.model.plan import Planner
 
+Leaf = tuple[bool, Sum, int]  # whether it is sent, the sum, and its column of `returned`
+Recipe = tuple[int, int, int]
+
 
 class Leaves(NamedTuple):
-    """A leaf is one sum over bonds that a function depends on, with the recipe for its adjoint.
+    """A leaf is one sum over bonds that a function depends on, with the recipes for its adjoint.
 
     A sent leaf has no recipe: the hops that read it leave its adjoint in a column of `returned`.
     """
 
     functions: Ints  # left, right, width, centre weighting
-    groups: Ints  # function, sweep, first and stop leaf: the leaves that share one scatter
-    leaves: Ints  # width, channel, far, left, right, coupling, column of `returned`
+    spans: Ints  # (local or sent, functions + 1, 2) first and stop leaf
+    reaches: Ints  # (local or sent, tiles) the longest sweep in use, or the count of sweeps
+    leaves: Ints  # width, sweep, channel, far, first and stop recipe, column of `returned`
+    recipes: Ints  # left, right, coupling
     columns: int  # of `returned`
 
 
-def plan_leaves(planner: Planner) -> Leaves:
-    layout, functions = planner.layout, planner.basis.angles
-    sweep_of = {key: k for k, key in enumerate(layout.sweeps)}
-    groups: list[tuple[int, ...]] = []
+def plan_leaves(planner: Planner, tile: int) -> Leaves:
+    """The engine scatters `tile` functions at a time. The core counts as one, after the others."""
+    functions = planner.basis.angles
+    sweep_of = {key: k for k, key in enumerate(planner.layout.sweeps)}
+    spans = np.zeros((2, len(functions) + 1, 2), np.int32)
+    reaches = np.full((2, len(functions) // tile + 1), len(sweep_of), np.int32)
+    reaches[0, -1] = 0
     leaves: list[tuple[int, ...]] = []
+    recipes: list[Recipe] = []
     columns = 0
     for f, function in enumerate(functions):
-        own, columns = _leaves_of(function, planner, columns)
-        for sweep, group in groupby(sorted(own), key=lambda leaf: leaf[0]):
-            rows = [row for _, row in group]
-            groups.append((f, sweep_of[sweep], len(leaves), len(leaves) + len(rows)))
-            leaves.extend(rows)
-    return Leaves(planner.functions(), table(groups, 4), table(leaves, 7), columns)
+        found, columns = _leaves_of(function, planner, columns)
+        for side in (0, 1):
+            first = len(leaves)
+            for (is_sent, (bond, far), column), own in found.items():
+                if is_sent == side:
+                    sweep, channel = sweep_of[is_sent, bond.shell], planner.channel[is_sent, bond]
+                    span = len(recipes), len(recipes) + len(own)
+                    leaves.append((2 * bond.l + 1, sweep, channel, far, *span, column))
+                    recipes.extend(own)
+                    reaches[side, f // tile] = min(reaches[side, f // tile], sweep)
+            spans[side, f] = first, len(leaves)
+    return Leaves(planner.functions(), spans, reaches, table(leaves, 7), table(recipes, 3), columns)
 
 
 def _leaves_of(
     function: Function, planner: Planner, columns: int
-) -> tuple[list[tuple[tuple[bool, int], tuple[int, ...]]], int]:
-    """(sweep, leaf) pairs, and the count of columns in use after them."""
+) -> tuple[dict[Leaf, list[Recipe]], int]:
+    """Its leaves, and the count of columns in use after them."""
     layout = planner.layout
-    leaves: list[tuple[tuple[bool, int], tuple[int, ...]]] = []
+    leaves: dict[Leaf, list[Recipe]] = defaultdict(list)
     left, right = function.branches
     for branch, partner in ((left, right), (right, left)):
         shift = 0
         if branch.kind == HOP:
             far = branch.bonds[1]
-            shift = columns - layout.sent[Sum(far)]
-            row = 2 * far.l + 1, planner.channel[True, far], NO_FAR, 0, 0, 0, columns
-            leaves.append(((True, far.shell), row))
+            shift, leaves[True, Sum(far), columns] = columns - layout.sent[Sum(far)], []
             columns += 2 * far.l + 1
-        for (bond, value), other, key in layout.pulls(branch):
-            recipe = layout.offset[partner], other, planner.couplings.number(key)
-            row = 2 * bond.l + 1, planner.channel[False, bond], value, *recipe, value + shift
-            leaves.append(((False, bond.shell), row))
+        for target, other, key in layout.pulls(branch):
+            leaf = False, target, 0 if target.far == NO_FAR else target.far + shift
+            leaves[leaf].append((layout.offset[partner], other, planner.couplings.number(key)))
     return leaves, columns
