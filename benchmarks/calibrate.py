@@ -49,7 +49,7 @@ def main(paths: list[str]) -> None:
     # The present rates are a weak prior, which settles those that these models do not.
     present = np.array(list(RATES.values()))
     rates, _ = nnls(
-        np.vstack([relative, np.diag(0.05 / present)]), [1] * len(times) + [0.05] * len(RATES)
+        np.vstack([relative, np.diag(0.15 / present)]), [1] * len(times) + [0.15] * len(RATES)
     )
     print({kind: float(f"{rate:.3g}") for kind, rate in zip(RATES, rates, strict=True)})
     for name, own in (("present", present), ("fitted", rates)):

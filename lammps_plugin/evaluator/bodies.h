@@ -174,7 +174,7 @@ class Bodies : Simd<Real> {
     for (std::size_t a = 0; a < kind.atoms.size(); ++a) {
       const Lanes *gradient = gradients[a];
       for (int lane = 0; lane < queue.count; ++lane) {
-        double *force = tally.forces + 3 * std::ptrdiff_t(queue.atoms[a][lane]);
+        double *force = tally.padded_forces[queue.atoms[a][lane]].data;
         for (int c = 0; c < 3; ++c) force[c] -= gradient[c][lane];
         if (!std::isfinite(force[0] + force[1] + force[2])) tally.non_finite = queue.atoms[0][lane];
       }

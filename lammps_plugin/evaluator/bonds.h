@@ -2,49 +2,59 @@
 #pragma once
 
 template <class Real>
-struct Bonds {
+class Bonds {
   using Lanes = typename Simd<Real>::Lanes;
 
-  static void sum(Slots<Real> &slots, Lanes *values) {
-    for (int r = slots.sweep.runs.first; r < slots.sweep.runs.stop; ++r) {
-      const Run &run = slots.plan.runs[r];
-      const Sum *first = slots.plan.sums.data() + run.sums.first;
-      with_width(2 * run.l + 1, [&](auto width) {
-        // As many sums at a time as have their totals in registers, sharing the loads of Y.
-        constexpr int tile = std::clamp((REGISTERS - 4) / int(width), 1, 4);
-        if (run.is_hop)
-          sum_tiles<width, tile, true>(slots, first, run.sums.size(), values);
-        else
-          sum_tiles<width, tile, false>(slots, first, run.sums.size(), values);
-      });
-    }
+ public:
+  explicit Bonds(const Plan &plan) : plan_(plan), harmonics_(rounded<Real>(plan.harmonics)) {}
+
+  void sum(Slots<Real> &slots, Lanes *values) const {
+    for_each_run(slots, [&](const Layer &layer, const Run &run, auto width, auto is_hop) {
+      // As many sums at a time as have their totals in registers, sharing the loads of Y.
+      constexpr int tile = std::clamp((REGISTERS - 4) / int(width), 1, 4);
+      const Sum *first = plan_.sums.data() + run.sums.first;
+      sum_tiles<width, tile, is_hop>(slots, layer, first, run.sums.size(), values);
+    });
   }
 
   // Add to RADIAL, TORQUE and the far adjoints of each slot.
-  static void pull(Slots<Real> &slots, const Lanes *adjoints) {
-    for (int r = slots.sweep.runs.first; r < slots.sweep.runs.stop; ++r) {
-      const Run &run = slots.plan.runs[r];
-      with_width(2 * run.l + 1, [&](auto width) {
-        constexpr int tile = std::clamp(REGISTERS / (2 * int(width) + 3), 1, 4);
-        if (run.is_hop)
-          pull_tiles<width, tile, true>(slots, run, adjoints, 0);
-        else
-          pull_tiles<width, tile, false>(slots, run, adjoints, 0);
-      });
-    }
+  void pull(Slots<Real> &slots, const Lanes *adjoints) const {
+    for_each_run(slots, [&](const Layer &layer, const Run &run, auto width, auto is_hop) {
+      constexpr int tile = std::clamp(REGISTERS / (2 * int(width) + 3), 1, 4);
+      pull_tiles<width, tile, is_hop>(slots, layer, run, adjoints, 0);
+    });
   }
 
  private:
+  const Plan &plan_;
+  const std::vector<Real> harmonics_;
+
+  // Call body(layer, run, width, is_hop), with the last two as compile-time constants.
+  template <class Body>
+  INLINE void for_each_run(const Slots<Real> &slots, Body &&body) const {
+    for (const Layer &layer : slots.layers)
+      for (int r = layer.sweep.runs.first; r < layer.sweep.runs.stop; ++r) {
+        const Run &run = plan_.runs[r];
+        with_width(2 * run.l + 1, [&](auto width) {
+          if (run.is_hop)
+            body(layer, run, width, std::true_type());
+          else
+            body(layer, run, width, std::false_type());
+        });
+      }
+  }
+
   template <int Width, int Tile, bool IsHop>
-  static void sum_tiles(Slots<Real> &slots, const Sum *sums, int count, Lanes *values) {
+  static void sum_tiles(Slots<Real> &slots, const Layer &layer, const Sum *sums, int count,
+                        Lanes *values) {
     constexpr int first_y = HARMONICS + (Width / 2) * (Width / 2);
     for (; count >= Tile; count -= Tile, sums += Tile) {
       Lanes totals[Tile][Width] = {};
       const Lanes *slot = slots[0];
-      for (int s = 0; s < slots.used; ++s, slot += slots.stride) {
+      for (int s = 0; s < layer.used; ++s, slot += slots.stride) {
         Lanes r[Tile];
         FOR_UNROLLED (int k = 0; k < Tile; ++k) {
-          r[k] = slot[slots.channels + 2 * sums[k].channel];
+          r[k] = slot[layer.channels + 2 * sums[k].channel];
           if (IsHop) r[k] *= slot[slots.far + sums[k].far];
         }
         FOR_UNROLLED (int m = 0; m < Width; ++m)
@@ -54,16 +64,17 @@ struct Bonds {
       FOR_UNROLLED (int k = 0; k < Tile; ++k)
         FOR_UNROLLED (int m = 0; m < Width; ++m) values[sums[k].target + m] = totals[k][m];
     }
-    if constexpr (Tile > 1) sum_tiles<Width, Tile - 1, IsHop>(slots, sums, count, values);
+    if constexpr (Tile > 1) sum_tiles<Width, Tile - 1, IsHop>(slots, layer, sums, count, values);
   }
 
   // From slot `s` on, `Tile` slots at a time, which share the loads of the adjoints.
   template <int Width, int Tile, bool IsHop>
-  static void pull_tiles(Slots<Real> &slots, const Run &run, const Lanes *adjoints, int s) {
+  void pull_tiles(Slots<Real> &slots, const Layer &layer, const Run &run, const Lanes *adjoints,
+                  int s) const {
     constexpr int l = Width / 2;
-    const Sum *first = slots.plan.sums.data() + run.sums.first, *stop = first + run.sums.size();
-    const int channels = slots.channels, far = slots.far, far_adjoints = far + slots.plan.sent;
-    for (; s + Tile <= slots.used; s += Tile) {
+    const Sum *first = plan_.sums.data() + run.sums.first, *stop = first + run.sums.size();
+    const int channels = layer.channels, far = slots.far, far_adjoints = far + plan_.sent;
+    for (; s + Tile <= layer.used; s += Tile) {
       Lanes *slot[Tile], y[Tile][Width], y_bar[Tile][Width] = {}, radial[Tile];
       FOR_UNROLLED (int k = 0; k < Tile; ++k) {
         slot[k] = slots[s + k], radial[k] = slot[k][RADIAL];
@@ -93,10 +104,10 @@ struct Bonds {
       FOR_UNROLLED (int k = 0; k < Tile; ++k) {
         slot[k][RADIAL] = radial[k];
         if constexpr (l > 0)
-          add_torque<l>(slots.harmonics.data(), y[k] + l, y_bar[k] + l, slot[k] + TORQUE);
+          add_torque<l>(harmonics_.data(), y[k] + l, y_bar[k] + l, slot[k] + TORQUE);
       }
     }
-    if constexpr (Tile > 1) pull_tiles<Width, 1, IsHop>(slots, run, adjoints, s);
+    if constexpr (Tile > 1) pull_tiles<Width, 1, IsHop>(slots, layer, run, adjoints, s);
   }
 
   // torque += Σ_m bar[m] (u × ∇) Y[m], for m = -l..l.

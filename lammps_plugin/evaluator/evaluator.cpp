@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace mbsg {
 namespace {
@@ -16,6 +17,14 @@ Kernel *new_kernel(const Plan &plan, const std::string &set, bool mixed) {
   if (set == "avx2") return new_avx2_kernel(plan, mixed);
 #endif
   return new_generic_kernel(plan, mixed);
+}
+
+// Call work(thread, first, stop) for equal shares of `count` items.
+template <class Work>
+void share(int threads, long count, Work &&work) {
+  if (threads == 1) return work(0, 0, count);
+#pragma omp parallel for num_threads(threads) schedule(static, 1)
+  for (int t = 0; t < threads; ++t) work(t, count * t / threads, count * (t + 1) / threads);
 }
 
 }  // namespace
@@ -65,24 +74,42 @@ void Evaluator::form_blocks(const System &system) {
 
 void Evaluator::run(int threads, const std::function<void(Worker &, Blocks)> &pass) {
   const long count = blocks_.size() / workers_[0].kernel->lanes();
-#pragma omp parallel for num_threads(threads) schedule(static, 1) if (threads > 1)
-  for (int t = 0; t < threads; ++t)
-    pass(workers_[t], {blocks_.data(), int(count * t / threads), int(count * (t + 1) / threads)});
+  share(threads, count, [&](int t, long first, long stop) {
+    pass(workers_[t], {blocks_.data(), int(first), int(stop)});
+  });
 }
 
-// Move what the other threads have gathered into `total`, leaving zeros for the next call.
-void Evaluator::collect(int threads, std::vector<double> Worker::*part, double *total) {
-  if (threads == 1) return;
-  const long size = (workers_[1].*part).size(), chunk = 4096;
-#pragma omp parallel for num_threads(threads) schedule(static)
-  for (long first = 0; first < size; first += chunk)
-    for (int t = 1; t < threads; ++t) {
-      double *own = (workers_[t].*part).data();
-      for (long k = first; k < std::min(first + chunk, size); ++k) total[k] += own[k], own[k] = 0;
+void Evaluator::copy_sites(const System &system, int threads) {
+  sites_.resize(system.count);
+  share(threads, system.count, [&](int, long first, long stop) {
+    for (long i = first; i < stop; ++i) {
+      const double *x = system.positions + 3 * i;
+      sites_[i] = {{x[0], x[1], x[2], double(system.element(i))}};
     }
+  });
 }
 
-void Evaluator::compute(const System &system, Exchange &exchange, Tally &tally) {
+void Evaluator::collect_returned(int threads) {
+  share(threads, workers_[0].returned.size(), [&](int, long first, long stop) {
+    for (int t = 1; t < threads; ++t)
+      for (long k = first; k < stop; ++k) workers_[0].returned[k] += workers_[t].returned[k];
+  });
+}
+
+// It leaves zeros for the next call.
+void Evaluator::collect_forces(int threads, double *forces) {
+  share(threads, sites_.size(), [&](int, long first, long stop) {
+    for (int t = 0; t < threads; ++t) {
+      Quad *own = workers_[t].forces.data();
+      for (long i = first; i < stop; ++i) {
+        const Quad force = std::exchange(own[i], Quad{});
+        for (int k = 0; k < 3; ++k) forces[3 * i + k] += force.data[k];
+      }
+    }
+  });
+}
+
+void Evaluator::compute(System system, Exchange &exchange, Tally &tally) {
   form_blocks(system);
   // Per-atom virials are rare, and not worth a copy for each thread.
   const int threads = tally.atom_virials || tally.centroid_virials ? 1 : this->threads();
@@ -92,8 +119,11 @@ void Evaluator::compute(const System &system, Exchange &exchange, Tally &tally) 
     worker.tally = tally;
     worker.returned.assign(width ? count * width + ROW_PADDING : 0, 0.0);
     worker.tally.returned = worker.returned.data();
-    if (t > 0) worker.forces.resize(3 * count), worker.tally.forces = worker.forces.data();
+    worker.forces.resize(count);
+    worker.tally.padded_forces = worker.forces.data();
   }
+  copy_sites(system, threads);
+  system.sites = sites_.data();
 
   if (plan_.sent) {
     sent_.resize(count * plan_.sent + ROW_PADDING);
@@ -104,13 +134,13 @@ void Evaluator::compute(const System &system, Exchange &exchange, Tally &tally) 
       [&](Worker &w, Blocks blocks) { w.kernel->evaluate(system, blocks, sent_.data(), w.tally); });
   if (plan_.sent) {
     double *returned = workers_[0].returned.data();
-    collect(threads, &Worker::returned, returned);
+    collect_returned(threads);
     exchange.add_to_owners(returned, width);
     run(threads,
         [&](Worker &w, Blocks blocks) { w.kernel->receive(system, blocks, returned, w.tally); });
   }
 
-  collect(threads, &Worker::forces, tally.forces);
+  collect_forces(threads, tally.forces);
   for (int t = 0; t < threads; ++t) {
     const Tally &part = workers_[t].tally;
     tally.energy += part.energy;

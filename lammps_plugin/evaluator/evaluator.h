@@ -30,25 +30,29 @@ class Evaluator {
   Evaluator(const Plan &plan, const std::string &instruction_set, bool mixed, int threads);
 
   int threads() const { return int(workers_.size()); }
-  void compute(const System &system, Exchange &exchange, Tally &tally);
+  void compute(System system, Exchange &exchange, Tally &tally);
 
  private:
-  // Thread 0 adds straight to the caller's arrays, the others to arrays of their own.
+  // Each thread adds to arrays of its own.
   struct Worker {
     std::unique_ptr<Kernel> kernel;
-    std::vector<double> forces, returned;
+    std::vector<Quad> forces;
+    std::vector<double> returned;
     Tally tally;
   };
 
   const Plan &plan_;
   std::vector<Worker> workers_;
   std::vector<int> blocks_;
+  std::vector<Quad> sites_;
   std::vector<double> sent_;
   int capacity_ = -1;
 
   void form_blocks(const System &system);
   void run(int threads, const std::function<void(Worker &, Blocks)> &pass);
-  void collect(int threads, std::vector<double> Worker::*part, double *total);
+  void copy_sites(const System &system, int threads);
+  void collect_returned(int threads);
+  void collect_forces(int threads, double *forces);
 };
 
 }  // namespace mbsg

@@ -12,17 +12,21 @@ class Finder {
   explicit Finder(const Plan &plan)
       : reach_(plan.bodies.reach), bounds_(plan.element_count() + 1) {}
 
-  void reserve(int neighbours) { near_.resize(neighbours + 1), kept_.resize(neighbours + DOUBLES); }
+  void reserve(int neighbours) {
+    near_.resize(neighbours + 1);
+    kept_.resize(neighbours + LIST_PADDING), squares_.resize(neighbours + LIST_PADDING);
+  }
 
   // List the root's neighbours by element and then by distance. Place 0 is the root itself.
   void sort_neighbours(const System &system, int root) {
-    const int count = select_within(reach_, system.positions, root, system.neighbours[root],
-                                    system.neighbour_counts[root], system.index_mask, kept_.data());
-    const double *x = system.positions + 3 * std::ptrdiff_t(root);
+    measure_list(system, root, squares_.data());
+    const int count =
+        select_between(0, square_above(reach_), system, root, squares_.data(), kept_.data());
+    const double *x = system.sites[root].data;
     near_[0] = {{}, 0, root, system.element(root)};
     std::fill(bounds_.begin(), bounds_.end(), 1);
     for (int k = 0; k < count; ++k) {
-      const double *other = system.positions + 3 * std::ptrdiff_t(kept_[k]);
+      const double *other = system.sites[kept_[k]].data;
       const double dx = other[0] - x[0], dy = other[1] - x[1], dz = other[2] - x[2];
       const int element = system.element(kept_[k]);
       near_[1 + k] = {{dx, dy, dz}, std::sqrt(dx * dx + dy * dy + dz * dz), kept_[k], element};
@@ -49,6 +53,7 @@ class Finder {
  private:
   const double reach_;
   std::vector<int> bounds_, kept_;  // each element's places; the atoms within reach
+  std::vector<float> squares_;
   std::vector<Neighbour> near_;
 
   static bool comes_first(const Neighbour &a, const Neighbour &b) {

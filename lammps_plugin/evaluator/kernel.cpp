@@ -47,6 +47,7 @@ constexpr int REGISTERS = VECTOR_BYTES == 64 ? 32 : 16;
 #include "lanes.h"
 #include "memory.h"
 #include "slots.h"
+#include "expand.h"
 #include "bonds.h"
 #include "branches.h"
 #include "scatter.h"
@@ -61,25 +62,30 @@ class VectorKernel final : public Kernel {
   static constexpr int LANES = Simd<Real>::LANES;
 
  public:
-  explicit VectorKernel(const Plan &plan) : plan_(plan), branches_(plan), bodies_(plan) {
-    for (const Sweep &sweep : plan.sweeps)
-      (sweep.is_sent ? sent_ : local_).emplace_back(plan, sweep);
+  explicit VectorKernel(const Plan &plan)
+      : plan_(plan),
+        expander_(plan),
+        bonds_(plan),
+        branches_(plan),
+        bodies_(plan),
+        local_(plan, false),
+        sent_(plan, true) {
     values_.resize(2 * std::size_t(plan.size) * LANES);
   }
 
   int lanes() const override { return LANES; }
 
   void reserve(int neighbours) override {
-    for (Slots<Real> &slots : local_) slots.reserve(neighbours);
-    for (Slots<Real> &slots : sent_) slots.reserve(neighbours);
+    local_.reserve(neighbours);
+    sent_.reserve(neighbours);
     bodies_.reserve(neighbours);
   }
 
   void send(const System &system, Blocks blocks, double *sent) override {
     for (int b = blocks.first; b < blocks.stop; ++b) {
       const int *atoms = blocks.atoms + std::ptrdiff_t(b) * LANES;
-      expand(sent_, system, atoms, nullptr);
-      for (Slots<Real> &slots : sent_) Bonds<Real>::sum(slots, values());
+      expander_.expand(system, atoms, sent_, nullptr);
+      bonds_.sum(sent_, values());
       for (int lane = 0; lane < LANES && atoms[lane] != NO_ATOM; ++lane)
         for (int k = 0; k < plan_.sent; ++k)
           sent[std::ptrdiff_t(atoms[lane]) * plan_.sent + k] = values()[k][lane];
@@ -90,34 +96,30 @@ class VectorKernel final : public Kernel {
     for (int b = blocks.first; b < blocks.stop; ++b) {
       const int *atoms = blocks.atoms + std::ptrdiff_t(b) * LANES,
                 centre = system.element(atoms[0]);
-      Lanes energy = expand(local_, system, atoms, &tally), scale{};
-      for (Slots<Real> &slots : local_) {
-        if (slots.sweep.has_hops) slots.fetch(sent);
-        Bonds<Real>::sum(slots, values());
-      }
+      Lanes energy = expander_.expand(system, atoms, local_, &tally), scale{};
+      local_.fetch(sent);
+      bonds_.sum(local_, values());
       values()[0] = Simd<Real>::splat(1);
-      branches_.template contract<true>(plan_.forward, values());
+      branches_.contract(plan_.forward, values(), true);
       if (!plan_.bodies.kinds.empty()) energy += bodies_.evaluate(system, atoms, tally);
       if (tally.grades)
         grade<Real>(plan_, centre, values(), atoms, bodies_.projections(), tally.grades);
       energy += branches_.dot(centre, values());
-      branches_.template contract<false>(plan_.reverse, values());
+      branches_.contract(plan_.reverse, values(), false);
 
       const double one_body = tally.with_one_body ? plan_.one_body[0][centre] : 0;
       for (int lane = 0; lane < LANES && atoms[lane] != NO_ATOM; ++lane) {
         const int i = atoms[lane];
         const double factor = system.scale_of_type[system.types[i]],
                      own = factor * (one_body + energy[lane]);
-        const double *x = system.positions + 3 * std::ptrdiff_t(i);
+        const double *x = system.sites[i].data;
         scale[lane] = factor, tally.energy += own;
         if (tally.atom_energies) tally.atom_energies[i] += own;
         if (!std::isfinite(own + x[0] + x[1] + x[2])) tally.non_finite = i;
       }
-      for (Slots<Real> &slots : local_) {
-        Bonds<Real>::pull(slots, values() + plan_.size);
-        Scatter<Real>::forces(slots, atoms, scale, tally);
-        if (slots.sweep.has_hops) Scatter<Real>::far_adjoints(slots, scale, tally);
-      }
+      bonds_.pull(local_, values() + plan_.size);
+      Scatter<Real>::forces(local_, atoms, scale, tally);
+      Scatter<Real>::far_adjoints(local_, scale, tally);
     }
   }
 
@@ -131,35 +133,26 @@ class VectorKernel final : public Kernel {
               returned + (std::ptrdiff_t(std::max(atoms[lane], 0)) * moments + moment) * plan_.sent;
           for (int k = 0; k < plan_.sent; ++k) values()[k][lane] = row[k];
         }
-        expand(sent_, system, atoms, nullptr);
-        for (Slots<Real> &slots : sent_) {
-          Bonds<Real>::pull(slots, values());
-          if (moment == 0)
-            Scatter<Real>::forces(slots, atoms, Simd<Real>::splat(1), tally);
-          else
-            Scatter<Real>::centroid_shift(slots, atoms, moment - 1, tally);
-        }
+        expander_.expand(system, atoms, sent_, nullptr);
+        bonds_.pull(sent_, values());
+        if (moment == 0)
+          Scatter<Real>::forces(sent_, atoms, Simd<Real>::splat(1), tally);
+        else
+          Scatter<Real>::centroid_shift(sent_, atoms, moment - 1, tally);
       }
     }
   }
 
  private:
   const Plan &plan_;
+  const Expander<Real> expander_;
+  const Bonds<Real> bonds_;
   const Branches<Real> branches_;
   Bodies<Real> bodies_;
-  std::vector<Slots<Real>> local_, sent_;
+  Slots<Real> local_, sent_;
   Buffer<Real> values_;  // the plan's values, then their adjoints
 
   INLINE Lanes *values() { return reinterpret_cast<Lanes *>(values_.data()); }
-
-  // Each sweep picks its neighbours from those of the one before. The first carries the core.
-  static Lanes expand(std::vector<Slots<Real>> &sweeps, const System &system, const int *atoms,
-                      Tally *tally) {
-    Lanes energy{};
-    for (std::size_t w = 0; w < sweeps.size(); ++w)
-      sweeps[w].expand(system, atoms, w ? &sweeps[w - 1] : nullptr, w ? nullptr : tally, energy);
-    return energy;
-  }
 };
 
 }  // namespace

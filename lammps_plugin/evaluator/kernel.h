@@ -10,6 +10,11 @@ namespace mbsg {
 constexpr int NO_ATOM = -1;
 constexpr int ROW_PADDING = 8;  // spare numbers after `sent` and `returned`, for whole vectors
 
+// Three numbers for an atom and a spare one, which a single instruction can load or store.
+struct alignas(32) Quad {
+  double data[4];
+};
+
 // Atoms, ghosts included, and a full neighbour list that may reach beyond the cutoff.
 struct System {
   int count;
@@ -21,7 +26,8 @@ struct System {
   const int *centres;
   const int *neighbour_counts;
   const int *const *neighbours;
-  int index_mask;  // the bits of a neighbour that are its index
+  int index_mask;               // the bits of a neighbour that are its index
+  const Quad *sites = nullptr;  // each atom's position and element; the evaluator sets this
 
   int element(int atom) const { return element_of_type[types[atom]]; }
 };
@@ -39,6 +45,8 @@ struct Tally {
   int overlap[2] = {NO_ATOM, NO_ATOM};  // two atoms found on one spot
   int non_finite = NO_ATOM;             // an atom whose position, energy or force is not finite
 
+  // The evaluator sets the rest. The kernel adds its forces here.
+  Quad *padded_forces = nullptr;
   // For hops: [count][moments()][sent]. Moment 0 is the adjoint of each sent value. The centroid
   // virial needs three more, which weight it by the bond from the atom that read the value.
   double *returned = nullptr;

@@ -3,6 +3,7 @@
 #pragma once
 
 #define INLINE inline __attribute__((always_inline))
+#define INLINE_BODY __attribute__((always_inline))
 #define FOR_UNROLLED _Pragma("GCC unroll 32") for
 
 template <class Real>
@@ -31,6 +32,16 @@ INLINE void with_width(int width, Body &&body) {
     body(std::integral_constant<int, Width>());
   else if constexpr (Width < 2 * MAX_L + 1)
     with_width<Width + 2>(width, body);
+}
+
+// Call body(k) for k = First..min(last, Last), with k as a compile-time constant.
+template <int First, int Last, class Body>
+INLINE void count_up(int last, Body &&body) {
+  if constexpr (First <= Last) {
+    if (First > 0 && First > last) return;
+    body(std::integral_constant<int, First>());
+    count_up<First + 1, Last>(last, body);
+  }
 }
 
 // Zeroed memory that starts on a cache line.

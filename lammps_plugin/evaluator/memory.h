@@ -5,93 +5,110 @@
 
 using Doubles = Simd<double>::Lanes;
 constexpr int DOUBLES = Simd<double>::LANES;
+constexpr int LIST_PADDING = 16;  // spare places after a list of neighbours, for whole vectors
 
-// out[0..3) = the positions of atoms[lane * stride] & mask.
-INLINE void load_positions(const double *x, const int *atoms, int stride, int mask, Doubles *out) {
-  const auto position = [&](int lane) {
-    return x + 3 * std::ptrdiff_t(atoms[lane * stride] & mask);
-  };
+// The lanes of a and b in turn, from the low or the high half of each.
+template <bool High, class Lanes, std::size_t... Lane>
+INLINE Lanes interleave(Lanes a, Lanes b, std::index_sequence<Lane...>) {
+  constexpr int count = sizeof...(Lane), first = High * count / 2;
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, (first + Lane / 2 + Lane % 2 * count)...);
+#else
+  return __builtin_shuffle(a, b, decltype(a < b){(first + Lane / 2 + Lane % 2 * count)...});
+#endif
+}
+
+// Lane k of vector j moves to place k · Count + j of the tile.
+template <class Lanes, int Count>
+INLINE void transpose(Lanes (&tile)[Count]) {
+  constexpr auto lanes = std::make_index_sequence<sizeof(Lanes) / sizeof(tile[0][0])>();
+  FOR_UNROLLED (int round = 0; round < __builtin_ctz(Count); ++round) {
+    Lanes next[Count];
+    FOR_UNROLLED (int k = 0; k < Count / 2; ++k) {
+      next[2 * k] = interleave<false>(tile[k], tile[k + Count / 2], lanes);
+      next[2 * k + 1] = interleave<true>(tile[k], tile[k + Count / 2], lanes);
+    }
+    FOR_UNROLLED (int k = 0; k < Count; ++k) tile[k] = next[k];
+  }
+}
+
+// out[0..4) = the sites of atom(lane): x, y, z and the element.
+template <class Atom>
+INLINE void load_sites(const Quad *sites, Atom &&atom, Doubles (&out)[4]) {
 #if defined(MBSG_AVX512)
-  __m512d two[4];  // the positions of two atoms each
+  __m512d two[4];  // the sites of two atoms each
   FOR_UNROLLED (int k = 0; k < 4; ++k) {
     const int lane = k / 2 * 4 + k % 2;
-    two[k] = _mm512_insertf64x4(_mm512_maskz_loadu_pd(7, position(lane)),
-                                _mm256_maskz_loadu_pd(7, position(lane + 2)), 1);
+    two[k] = _mm512_insertf64x4(_mm512_castpd256_pd512(_mm256_load_pd(sites[atom(lane)].data)),
+                                _mm256_load_pd(sites[atom(lane + 2)].data), 1);
   }
-  const __m512d xz_low = _mm512_unpacklo_pd(two[0], two[1]),
-                xz_high = _mm512_unpacklo_pd(two[2], two[3]);
-  const __m512d y_low = _mm512_unpackhi_pd(two[0], two[1]),
-                y_high = _mm512_unpackhi_pd(two[2], two[3]);
-  out[0] = _mm512_shuffle_f64x2(xz_low, xz_high, 0x88);
-  out[1] = _mm512_shuffle_f64x2(y_low, y_high, 0x88);
-  out[2] = _mm512_shuffle_f64x2(xz_low, xz_high, 0xDD);
+  const __m512d even_low = _mm512_unpacklo_pd(two[0], two[1]),
+                even_high = _mm512_unpacklo_pd(two[2], two[3]);
+  const __m512d odd_low = _mm512_unpackhi_pd(two[0], two[1]),
+                odd_high = _mm512_unpackhi_pd(two[2], two[3]);
+  out[0] = _mm512_shuffle_f64x2(even_low, even_high, 0x88);
+  out[1] = _mm512_shuffle_f64x2(odd_low, odd_high, 0x88);
+  out[2] = _mm512_shuffle_f64x2(even_low, even_high, 0xDD);
+  out[3] = _mm512_shuffle_f64x2(odd_low, odd_high, 0xDD);
 #else
-  FOR_UNROLLED (int k = 0; k < 3; ++k) {
-    Doubles coordinate;
-    FOR_UNROLLED (int lane = 0; lane < DOUBLES; ++lane) coordinate[lane] = position(lane)[k];
-    out[k] = coordinate;
+  FOR_UNROLLED (int k = 0; k < 4; ++k) {
+    Doubles field;
+    FOR_UNROLLED (int lane = 0; lane < DOUBLES; ++lane) field[lane] = sites[atom(lane)].data[k];
+    out[k] = field;
   }
 #endif
 }
 
-// Copy to `kept` the candidates that are closer to atom i than `cutoff`, and return their count.
-// `kept` has room for a vector more than there are candidates.
-INLINE int select_within(double cutoff, const double *x, int i, const int *candidates, int count,
-                         int index_mask, int *kept) {
-  const double *centre = x + 3 * std::ptrdiff_t(i);
-  const double xi = centre[0], yi = centre[1], zi = centre[2];
+// The squared distances from atom i to those of its neighbour list. They only serve to pick
+// neighbours, so single precision will do. `squares` has LIST_PADDING.
+INLINE void measure_list(const System &system, int i, float *squares) {
+  typedef float Floats __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
+  const int *listed = system.neighbours[i], count = system.neighbour_counts[i];
+  const int mask = system.index_mask;
+  const Quad *sites = system.sites, centre = sites[i];
+  const auto measure = [&](int first, auto &&place) INLINE_BODY {
+    Doubles d[4];
+    load_sites(sites, [&](int lane) { return unsigned(listed[place(first + lane)] & mask); }, d);
+    FOR_UNROLLED (int k = 0; k < 3; ++k) d[k] -= centre.data[k];
+    *reinterpret_cast<Floats *>(squares + first) =
+        __builtin_convertvector(d[0] * d[0] + d[1] * d[1] + d[2] * d[2], Floats);
+  };
+  int first = 0;
+  for (; first + DOUBLES <= count; first += DOUBLES) measure(first, [](int k) { return k; });
+  if (first < count) measure(first, [&](int k) { return std::min(k, count - 1); });
+}
+
+// A cutoff's square, so far up that rounding in `measure_list` loses no neighbour.
+INLINE float square_above(double cutoff) { return float(cutoff * cutoff * (1 + 1e-6)); }
+
+// Copy to `kept` those of atom i's list with low <= square < high, and return their count.
+// `kept` has LIST_PADDING.
+INLINE int select_between(float low, float high, const System &system, int i, const float *squares,
+                          int *kept) {
+  const int *listed = system.neighbours[i], count = system.neighbour_counts[i];
+  const int mask = system.index_mask;
   int found = 0;
 #if defined(MBSG_AVX512)
-  // The last vector steps back to end with the list, and skips what it has seen.
-  for (int k = 0; k < count && count >= DOUBLES; k += DOUBLES) {
-    const int first = std::min(k, count - DOUBLES);
-    Doubles d[3];
-    load_positions(x, candidates + first, 1, index_mask, d);
-    d[0] -= xi, d[1] -= yi, d[2] -= zi;
-    const __mmask8 inside =
-        _mm512_mask_cmp_pd_mask(0xFF << (k - first), d[0] * d[0] + d[1] * d[1] + d[2] * d[2],
-                                _mm512_set1_pd(cutoff * cutoff), _CMP_LT_OQ);
-    const __m256i atoms =
-        _mm256_and_si256(_mm256_loadu_si256(reinterpret_cast<const __m256i *>(candidates + first)),
-                         _mm256_set1_epi32(index_mask));
-    _mm256_storeu_si256(reinterpret_cast<__m256i *>(kept + found),
-                        _mm256_mask_compress_epi32(atoms, inside, atoms));
+  for (int first = 0; first < count; first += 16) {
+    const __mmask16 present = (1u << std::min(count - first, 16)) - 1;
+    const __m512 square = _mm512_loadu_ps(squares + first);
+    const __mmask16 above =
+        _mm512_mask_cmp_ps_mask(present, square, _mm512_set1_ps(low), _CMP_GE_OQ);
+    const __mmask16 inside =
+        _mm512_mask_cmp_ps_mask(above, square, _mm512_set1_ps(high), _CMP_LT_OQ);
+    const __m512i atoms =
+        _mm512_maskz_loadu_epi32(present, listed + first) & _mm512_set1_epi32(mask);
+    _mm512_storeu_si512(kept + found, _mm512_mask_compress_epi32(atoms, inside, atoms));
     found += __builtin_popcount(inside);
   }
-  if (count >= DOUBLES) return found;
-#endif
-  for (int k = 0; k < count; ++k) {
-    const int j = candidates[k] & index_mask;
-    const double *other = x + 3 * std::ptrdiff_t(j);
-    const double dx = other[0] - xi, dy = other[1] - yi, dz = other[2] - zi;
-    // Always written, and kept only by moving on: no branch to mispredict.
-    kept[found] = j;
-    found += dx * dx + dy * dy + dz * dz < cutoff * cutoff;
-  }
-  return found;
-}
-
-// The lanes of a and b in turn, starting from lane `First` of each.
-template <int First, std::size_t... Lane>
-INLINE Doubles interleave(Doubles a, Doubles b, std::index_sequence<Lane...>) {
-#ifdef __clang__
-  return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * DOUBLES)...);
 #else
-  typedef long long Indices __attribute__((vector_size(VECTOR_BYTES)));
-  return __builtin_shuffle(a, b, Indices{(First + Lane / 2 + Lane % 2 * DOUBLES)...});
-#endif
-}
-
-INLINE void transpose(Doubles (&tile)[DOUBLES]) {
-  constexpr auto lanes = std::make_index_sequence<DOUBLES>();
-  FOR_UNROLLED (int round = 0; round < __builtin_ctz(DOUBLES); ++round) {
-    Doubles next[DOUBLES];
-    FOR_UNROLLED (int k = 0; k < DOUBLES / 2; ++k) {
-      next[2 * k] = interleave<0>(tile[k], tile[k + DOUBLES / 2], lanes);
-      next[2 * k + 1] = interleave<DOUBLES / 2>(tile[k], tile[k + DOUBLES / 2], lanes);
-    }
-    FOR_UNROLLED (int k = 0; k < DOUBLES; ++k) tile[k] = next[k];
+  for (int k = 0; k < count; ++k) {
+    // Always written, and kept only by moving on: no branch to mispredict.
+    kept[found] = listed[k] & mask;
+    found += (low <= squares[k]) & (squares[k] < high);
   }
+#endif
+  return found;
 }
 
 // Between lanes and arrays of doubles with a row for each atom. Lane `lane` belongs to
@@ -107,9 +124,20 @@ struct Rows {
     reinterpret_cast<Part *>(&lanes)[part] = __builtin_convertvector(values, Part);
   }
 
+  // How many of a row's numbers go by transposes. The last few are quicker one by one.
+  static INLINE int tiled(int count) {
+    return count % DOUBLES < 3 ? count - count % DOUBLES : count;
+  }
+
   // out[k] = rows[atom][k] for k < count. It reads up to ROW_PADDING numbers past a row.
   static INLINE void load(const double *rows, int count, const int *atoms, int stride, Lanes *out) {
-    for (int first = 0; first < count; first += DOUBLES)
+    for (int k = tiled(count); k < count; ++k) {
+      Lanes value;
+      FOR_UNROLLED (int lane = 0; lane < Simd<Real>::LANES; ++lane)
+        value[lane] = rows[std::ptrdiff_t(atoms[lane * stride]) * count + k];
+      out[k] = value;
+    }
+    for (int first = 0; first < tiled(count); first += DOUBLES)
       FOR_UNROLLED (int part = 0; part < PARTS; ++part) {
         Doubles tile[DOUBLES];
         FOR_UNROLLED (int k = 0; k < DOUBLES; ++k)
@@ -124,7 +152,12 @@ struct Rows {
   // rows[atom][k] += weight · values[k] for k < count, in rows of `width`. Past that it adds zeros.
   static INLINE void add(double *rows, int width, int count, const int *atoms, int stride,
                          const Lanes *values, Lanes weight) {
-    for (int first = 0; first < count; first += DOUBLES)
+    for (int k = tiled(count); k < count; ++k) {
+      const Lanes weighted = weight * values[k];
+      FOR_UNROLLED (int lane = 0; lane < Simd<Real>::LANES; ++lane)
+        rows[std::ptrdiff_t(atoms[lane * stride]) * width + k] += weighted[lane];
+    }
+    for (int first = 0; first < tiled(count); first += DOUBLES)
       FOR_UNROLLED (int part = 0; part < PARTS; ++part) {
         Doubles tile[DOUBLES];
         FOR_UNROLLED (int k = 0; k < DOUBLES; ++k) {
@@ -145,19 +178,21 @@ struct Rows {
 template <class Real>
 class Origins {
   static constexpr int PARTS = Rows<Real>::PARTS;
-  Doubles centres_[PARTS][3];
+  const Quad *sites_;
+  Doubles centres_[PARTS][4];
 
  public:
-  Origins(const double *x, const int *atoms) {
-    for (int p = 0; p < PARTS; ++p) load_positions(x, atoms + p * DOUBLES, 1, ~0, centres_[p]);
+  Origins(const Quad *sites, const int *atoms) : sites_(sites) {
+    for (int p = 0; p < PARTS; ++p)
+      load_sites(sites, [&](int lane) { return atoms[p * DOUBLES + lane]; }, centres_[p]);
   }
-  // bonds[0..3) = x[atoms[lane * stride]] - centre.
-  INLINE void bonds_to(const double *x, const int *atoms, int stride,
-                       typename Simd<Real>::Lanes *bonds) const {
+  // out[0..3) = the bond to atoms[lane * stride], and out[3] = that atom's element.
+  INLINE void bonds_to(const int *atoms, int stride, typename Simd<Real>::Lanes *out) const {
     FOR_UNROLLED (int p = 0; p < PARTS; ++p) {
-      Doubles others[3];
-      load_positions(x, atoms + p * DOUBLES * stride, stride, ~0, others);
-      FOR_UNROLLED (int k = 0; k < 3; ++k) Rows<Real>::set(bonds[k], p, others[k] - centres_[p][k]);
+      Doubles others[4];
+      load_sites(sites_, [&](int lane) { return atoms[(p * DOUBLES + lane) * stride]; }, others);
+      FOR_UNROLLED (int k = 0; k < 4; ++k)
+        Rows<Real>::set(out[k], p, k < 3 ? others[k] - centres_[p][k] : others[k]);
     }
   }
 };

@@ -101,8 +101,13 @@ void Plan::read_products(const Tables &file) {
   struct Coupling {
     int width;
     Span entries;
-    int last_a = 0, last_b = 0;
+    int last_a = 0, last_b = 0, left_l = LISTED, right_l = LISTED, factors = 0;
   };
+  const bool has_orders = file.has("plan.orders");  // before version 3, all are listed
+  if (has_orders) {
+    file.table("plan.orders", 3, coupling_rows.rows());
+    complex_factors = file.table("plan.complex_factors", 2);
+  }
   std::vector<Coupling> couplings;
   for (int c = 0; c < coupling_rows.rows(); ++c) {
     Coupling coupling{coupling_rows.width(c, 0), coupling_rows.span(c, 1, entry_rows.rows())};
@@ -111,6 +116,15 @@ void Plan::read_products(const Tables &file) {
     for (int e = coupling.entries.first; e < coupling.entries.stop; ++e) {
       coupling.last_a = std::max(coupling.last_a, entries[e].a);
       coupling.last_b = std::max(coupling.last_b, entries[e].b);
+    }
+    if (has_orders) {
+      const Indices orders(file, "orders", 3);
+      const int a = coupling.left_l = orders.get(c, 0, LISTED, MAX_L);
+      if (a != LISTED) {
+        const int b = coupling.right_l = orders.get(c, 1, 0, MAX_L);
+        coupling.factors = orders.get(c, 2, 0, complex_factors.rows - (a + 1) * (b + 1));
+        coupling.last_a = 2 * a, coupling.last_b = 2 * b;
+      }
     }
     couplings.push_back(coupling);
   }
@@ -126,7 +140,8 @@ void Plan::read_products(const Tables &file) {
         const Coupling &coupling = couplings[step_rows.get(s, 2, 0, coupling_rows.rows() - 1)];
         if (coupling.width != width) step_rows.refuse(s);
         steps.push_back({step_rows.get(s, 0, 0, 2 * size - 1 - coupling.last_a),
-                         step_rows.get(s, 1, 0, 2 * size - 1 - coupling.last_b), coupling.entries});
+                         step_rows.get(s, 1, 0, 2 * size - 1 - coupling.last_b), coupling.entries,
+                         coupling.left_l, coupling.right_l, coupling.factors});
       }
       targets.push_back(target);
     }

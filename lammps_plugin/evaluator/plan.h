@@ -11,6 +11,7 @@ namespace mbsg {
 
 constexpr int MAX_L = 8;
 constexpr int NO_FAR = -1;
+constexpr int LISTED = -1;  // in place of the orders of a coupling that lists its entries
 constexpr int MAX_PROBES = 128;
 
 struct Sum {
@@ -27,6 +28,7 @@ struct Channel {
 struct Step {
   int left, right;
   Span entries;
+  int left_l, right_l, factors;  // if it is not LISTED: the first row of its complex factors
 };  // a coupling of two branches
 struct Entry {
   int a, b;
@@ -63,7 +65,8 @@ struct Plan {
   int size = 0;          // values per atom; adjoints follow them
   int sent = 0;          // values per atom that neighbours read
 
-  Table one_body, masses, polynomials, ranges, weights, harmonics, cores, screening, amplitudes;
+  Table one_body, masses, polynomials, ranges, weights, harmonics, cores, screening;
+  Table amplitudes, complex_factors;
   std::vector<Sweep> sweeps;
   std::vector<Run> runs;
   std::vector<Sum> sums;

@@ -10,34 +10,42 @@ struct Scatter {
   using Lanes = typename Simd<Real>::Lanes;
   static constexpr int LANES = Simd<Real>::LANES;
 
-  // Replace TORQUE by the gradient, scale · (RADIAL u + TORQUE × u / r), and add it to `own`.
-  static void gradients(Slots<Real> &slots, Lanes scale, Lanes *own) {
-    for (int s = 0; s < slots.used; ++s) {
-      Lanes *slot = slots[s];
-      const Lanes x = slot[U], y = slot[U + 1], z = slot[U + 2];
-      const Lanes tx = slot[TORQUE], ty = slot[TORQUE + 1], tz = slot[TORQUE + 2];
-      const Lanes radial = scale * slot[RADIAL], inverse = scale * slot[INVERSE];
-      own[0] += slot[TORQUE] = radial * x + (ty * z - tz * y) * inverse;
-      own[1] += slot[TORQUE + 1] = radial * y + (tz * x - tx * z) * inverse;
-      own[2] += slot[TORQUE + 2] = radial * z + (tx * y - ty * x) * inverse;
-    }
+  // Replace TORQUE by the gradient, scale · (RADIAL u + TORQUE × u / r).
+  static INLINE void gradient(Lanes *slot, Lanes scale) {
+    const Lanes x = slot[U], y = slot[U + 1], z = slot[U + 2];
+    const Lanes tx = slot[TORQUE], ty = slot[TORQUE + 1], tz = slot[TORQUE + 2];
+    const Lanes radial = scale * slot[RADIAL], inverse = scale * slot[INVERSE];
+    slot[TORQUE] = radial * x + (ty * z - tz * y) * inverse;
+    slot[TORQUE + 1] = radial * y + (tz * x - tx * z) * inverse;
+    slot[TORQUE + 2] = radial * z + (tx * y - ty * x) * inverse;
   }
 
   static void forces(Slots<Real> &slots, const int *atoms, Lanes scale, Tally &tally) {
-    Lanes own[3] = {};
-    gradients(slots, scale, own);
+    typedef Real Four __attribute__((vector_size(4 * sizeof(Real)), aligned(16), may_alias));
+    typedef double Force __attribute__((vector_size(sizeof(Quad)), may_alias));
+    const int used = slots.used, stride = slots.stride;
+    Lanes own[4] = {};
+    // Each lane's gradient is laid out like a Quad, in fields that have done their work.
+    for (int s = 0; s < used; ++s) {
+      Lanes *slot = slots[s];
+      gradient(slot, scale);
+      Lanes quads[4] = {slot[TORQUE], slot[TORQUE + 1], slot[TORQUE + 2], Lanes{}};
+      FOR_UNROLLED (int k = 0; k < 3; ++k) own[k] += quads[k];
+      transpose(quads);
+      FOR_UNROLLED (int k = 0; k < 4; ++k) slot[INVERSE + k] = quads[k];
+    }
+    const Lanes sum = own[0] + own[1] + own[2];
+    transpose(own);
     // Lane by lane: the lanes of a slot share neighbours, whose updates would wait for each other.
+    Force *forces = reinterpret_cast<Force *>(tally.padded_forces);
     for (int lane = 0; lane < LANES && atoms[lane] != NO_ATOM; ++lane) {
       const int *neighbours = slots.neighbours(lane);
-      const Real *gradient = reinterpret_cast<const Real *>(slots[0] + TORQUE) + lane;
-      for (int s = 0; s < slots.used; ++s, gradient += slots.stride * LANES) {
-        double *force = tally.forces + 3 * std::ptrdiff_t(neighbours[s]);
-        const double x = gradient[0], y = gradient[LANES], z = gradient[2 * LANES];
-        force[0] -= x, force[1] -= y, force[2] -= z;
-      }
-      for (int k = 0; k < 3; ++k) tally.forces[3 * std::ptrdiff_t(atoms[lane]) + k] += own[k][lane];
-      if (!std::isfinite(own[0][lane] + own[1][lane] + own[2][lane]))
-        tally.non_finite = atoms[lane];
+      const Lanes *quads = slots[0] + INVERSE;
+      for (int s = 0; s < used; ++s, quads += stride)
+        forces[neighbours[s]] -=
+            __builtin_convertvector(reinterpret_cast<const Four *>(quads)[lane], Force);
+      forces[atoms[lane]] += __builtin_convertvector(reinterpret_cast<Four *>(own)[lane], Force);
+      if (!std::isfinite(sum[lane])) tally.non_finite = atoms[lane];
     }
     if (tally.wants_virial || tally.atom_virials || tally.centroid_virials)
       virials(slots, atoms, tally);
@@ -46,7 +54,7 @@ struct Scatter {
   // Add the far adjoints to the neighbours that sent the values.
   static void far_adjoints(Slots<Real> &slots, Lanes scale, Tally &tally) {
     const int sent = slots.plan.sent, moments = tally.moments();
-    for (int s = 0; s < slots.used; ++s) {
+    for (int s = 0; s < slots.hopping; ++s) {
       const Lanes *slot = slots[s], *adjoints = slot + slots.far + sent;
       for (int moment = 0; moment < moments; ++moment) {
         const Lanes weight = moment ? scale * slot[DISTANCE] * slot[U + moment - 1] : scale;
@@ -59,8 +67,7 @@ struct Scatter {
   // For a hop i-j-k, move the centroid virial's origin from j back to i. The slots hold the
   // gradient of the moment along `axis`, Σ_i d_ij dE_i/d(bond jk).
   static void centroid_shift(Slots<Real> &slots, const int *atoms, int axis, Tally &tally) {
-    Lanes own[3] = {};
-    gradients(slots, Simd<Real>::splat(1), own);
+    for (int s = 0; s < slots.used; ++s) gradient(slots[s], Simd<Real>::splat(1));
     for (int c = 0; c < 9; ++c) {
       if (AXES[c][0] != axis) continue;
       for (int lane = 0; lane < LANES; ++lane)

@@ -70,5 +70,5 @@ def is_crushed(frame: Frame) -> bool:
     """Whether two atoms are so close that a DFT run would be wasted on the frame."""
     radii = CRUSHED * covalent_radii[frame.numbers]
     system = system_of_frames([frame], np.unique(frame.numbers).tolist(), 2 * radii.max())
-    i, distances = system.bond_lengths()
-    return bool((distances < radii[i] + radii[system.other]).any())
+    i, j, distances = system.bonds()
+    return bool((distances < radii[i] + radii[j]).any())

@@ -63,7 +63,7 @@ def load(plan: Bodies, system: System, found: Ints, first: int, scratch: BodyScr
     kind, count = found[first, KIND], 1
     while count < LANES and first + count < len(found) and found[first + count, KIND] == kind:
         count += 1
-    x, arms = system.positions, scalars(pointer(scratch.arms))
+    x, arms = system.sites, scalars(pointer(scratch.arms))
     for lane in range(LANES):
         body = found[first + min(lane, count - 1)]
         root = scratch.atoms[0, lane] = body[ROOT]

@@ -78,11 +78,12 @@ class Design:
         self, frames: Sequence[Frame], rows: int, spare: int, energy_row: Ints, virial_row: Ints
     ) -> Floats:
         system = system_of_frames(frames, self.basis.numbers, self._cutoff)
-        scratch = new_scratch(self._sums, self._products.sizes, system)
-        atoms, first = len(system.positions), spare + -spare % LANES
+        # Both branches of a function may rest on one sum, and then each needs an adjoint of it.
+        scratch = new_scratch(self._sums, sizes := self._products.sizes, system, int(sizes[0, 0]))
+        atoms, first = len(system.sites), spare + -spare % LANES
         after_angles, core = first + len(self._leaves.functions), first + len(self.basis)
         out = Target(new_matrix(rows, core + 1), first, energy_row, virial_row)
-        sent = np.zeros((atoms, self._products.sizes[0, 1]))
+        sent = np.zeros((atoms, sizes[0, 1]))
         returned = np.zeros((self._leaves.columns, atoms if len(virial_row) else 0))
         if sent.size:
             send(self._sums, system, system.blocks, scratch, sent)

@@ -51,7 +51,7 @@ class Evaluator:
         return {**self.__dict__, "_scratches": []}  # a copy would lose their alignment
 
     def __call__(self, system: System, atom_virials: bool = False) -> Evaluation:
-        sums, products, atoms = self.sums, self.products, len(system.positions)
+        sums, products, atoms = self.sums, self.products, len(system.sites)
         size, sent_size = products.sizes[0].tolist()
         work = len(system.blocks) * (size + len(self.bodies.nodes) + 100)
         threads = min(self.threads, 1 + work // _WORK_PER_THREAD)

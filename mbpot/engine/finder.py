@@ -54,7 +54,7 @@ def find_bodies(plan: Bodies, system: System, roots: Ints) -> Iterator[Ints]:
 
 @step
 def _sort_neighbours(system: System, root: int, near: Near) -> None:
-    x, arms, place = system.positions, near.arms, 1
+    x, arms, place = system.sites, near.arms, 1
     for element in range(len(near.bounds) - 1):
         near.bounds[element] = place
         for p in range(system.first[root], system.first[root + 1]):

@@ -10,6 +10,7 @@ from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
+from numba.core.types import unliteral
 
 # Kernels never allocate, so they can do without reference counting.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
@@ -21,7 +22,14 @@ Kernel = Callable[..., Any]
 
 def step(function: Kernel) -> Kernel:
     """A function that only other kernels call."""
-    return njit(**_INNER)(function)
+    return _once_for_all_constants(njit(**_INNER)(function))
+
+
+def _once_for_all_constants(dispatcher: Any) -> Kernel:
+    """Numba would compile a step again for each constant that it is called with."""
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, named: template(list(map(unliteral, args)), named)
+    return dispatcher
 
 
 class _SmallLower(Lower):
@@ -51,7 +59,8 @@ class _SmallCompiler(CompilerBase):
 
 def inlined(function: Kernel) -> Kernel:
     """A step for inner loops."""
-    return njit(forceinline=True, pipeline_class=_SmallCompiler, **_INNER)(function)
+    compile_small = njit(forceinline=True, pipeline_class=_SmallCompiler, **_INNER)
+    return _once_for_all_constants(compile_small(function))
 
 
 def kernel(function: Kernel) -> Kernel:
@@ -87,3 +96,40 @@ def unrolled(function: Kernel) -> Kernel:
             body(width, *arguments)
 
     return inlined(dispatch)
+
+
+def counted(function: Kernel) -> Kernel:
+    """A step that, given a last order up to 8, runs for each order from 0 to it.
+
+    Each order gets a copy of its own, so that what it indexes can stay in registers.
+    """
+    body = inlined(function)
+
+    def count(last: int, *arguments: Any) -> None:
+        body(0, *arguments)
+        if last < 1:
+            return
+        body(1, *arguments)
+        if last < 2:
+            return
+        body(2, *arguments)
+        if last < 3:
+            return
+        body(3, *arguments)
+        if last < 4:
+            return
+        body(4, *arguments)
+        if last < 5:
+            return
+        body(5, *arguments)
+        if last < 6:
+            return
+        body(6, *arguments)
+        if last < 7:
+            return
+        body(7, *arguments)
+        if last < 8:
+            return
+        body(8, *arguments)
+
+    return inlined(count)

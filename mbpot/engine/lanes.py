@@ -103,6 +103,22 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def bits_if_less(_: Any, a: Any, b: Any) -> Any:
+    """An integer whose bit k says whether a < b in lane k."""
+
+    def build(context: Any, builder: Any, *call: Any) -> Any:
+        is_less = builder.fcmp_ordered("<", *_as_vectors(context, builder, *call))
+        return builder.zext(builder.bitcast(is_less, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(a, b), build
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, b, __, v: b.cttz(v[0], cgutils.true_bit)
+
+
+@intrinsic
 def lane_of(_: Any, vector: Any, lane: Any) -> Any:
     return types.float64(vector, lane), lambda _, builder, __, v: builder.extract_element(*v)
 
@@ -135,6 +151,36 @@ def transpose(_: Any, source: Any, target: Any) -> Any:
             builder.store(vector, place)
 
     return types.none(source, target), build
+
+
+@intrinsic
+def load_sums(_: Any, table: Any, rows: Any, other_table: Any, other_rows: Any, first: Any) -> Any:
+    """Four vectors with table[rows[first + k]] + other_table[other_rows[first + k]] in lane k.
+
+    The tables have four columns, and all arrays come from `flat`.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        quad, start = ir.VectorType(ir.DoubleType(), 4), values[4]
+
+        def load(table: Any, rows: Any, lane: int) -> Any:
+            row = builder.load(builder.gep(builder.gep(rows, [start]), [start.type(lane)]))
+            return builder.load(
+                builder.gep(builder.bitcast(table, quad.as_pointer()), [row]), align=8
+            )
+
+        def shuffled(a: Any, b: Any, *picks: int) -> Any:
+            return builder.shuffle_vector(a, b, _MASK(picks))
+
+        sums = [builder.fadd(load(*values[:2], k), load(*values[2:4], k)) for k in _ALL]
+        two = [shuffled(sums[k], sums[k + 2], *_ALL) for k in (0, 1, 4, 5)]
+        even = [shuffled(*two[k : k + 2], 0, 8, 2, 10, 4, 12, 6, 14) for k in (0, 2)]
+        odd = [shuffled(*two[k : k + 2], 1, 9, 3, 11, 5, 13, 7, 15) for k in (0, 2)]
+        halves = (0, 1, 4, 5, 8, 9, 12, 13), (2, 3, 6, 7, 10, 11, 14, 15)
+        columns = [shuffled(*own, *half) for half in halves for own in (even, odd)]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    return types.UniTuple(_lanes, 4)(table, rows, other_table, other_rows, types.intp), build
 
 
 @intrinsic

@@ -16,25 +16,29 @@ NO_ATOM = -1
 SORTED_RUN = 64  # atoms
 MAX_DENSITY = 20.0  # atoms per Å³, a hundred times diamond's
 MAX_COORDINATE = 1e9  # Å; beyond it doubles no longer resolve a bond
+_WIDEN = np.eye(3, 4)
 
 
 class System(NamedTuple):
-    """Pair p in first[i]..first[i+1] is the bond positions[other[p]] + images[image[p]] - x_i."""
+    """Pair p in first[i]..first[i+1] is the bond sites[other[p]] + images[image[p]] - sites[i].
 
-    positions: Floats  # (atoms, 3)
+    Four columns, and spare pairs at the end, let a kernel load whole vectors.
+    """
+
+    sites: Floats  # (atoms, 4) the position, and the element
     elements: Ints  # (atoms,)
-    images: Floats  # (images, 3) lattice translations, in Å
+    images: Floats  # (images, 4) lattice translations in Å, and 0
     first: Ints  # (atoms + 1,)
-    other: Ints  # (pairs,)
-    image: Ints  # (pairs,)
+    other: Ints  # (pairs + LANES,)
+    image: Ints  # (pairs + LANES,)
     blocks: Ints  # (blocks, LANES) atoms of one element, padded with NO_ATOM
 
-    def bond_lengths(self) -> tuple[Ints, Floats]:
-        """Each pair's first atom, and its length."""
-        i = np.repeat(np.arange(len(self.positions)), np.diff(self.first))
-        d = self.positions.take(self.other, 0) + self.images.take(self.image, 0)
-        d -= self.positions.take(i, 0)
-        return i, np.sqrt(np.einsum("pa,pa->p", d, d))
+    def bonds(self) -> tuple[Ints, Ints, Floats]:
+        """Each pair's two atoms, and its length."""
+        i, j = np.repeat(np.arange(len(self.sites)), np.diff(self.first)), self.other[:-LANES]
+        d = self.sites.take(j, 0) + self.images.take(self.image[:-LANES], 0)
+        d -= self.sites.take(i, 0)
+        return i, j, np.sqrt(np.einsum("pa,pa->p", d[:, :3], d[:, :3]))
 
 
 class Neighbours:
@@ -60,7 +64,7 @@ class Neighbours:
         bounds = bounds.astype(np.int64)
         self.shifts = np.indices(2 * bounds + 1).reshape(3, -1).T - bounds.astype(float)
         self.first = np.zeros(len(positions) + 2, np.int64)
-        self.other, self.image = np.empty((2, 2 * len(pairs)), np.int32)
+        self.other, self.image = np.zeros((2, 2 * len(pairs) + LANES), np.int32)
         if len(pairs):
             _sort_pairs(pairs, shifts, bounds, self.first, self.other, self.image)
         self.first = self.first[:-1]
@@ -82,9 +86,10 @@ class Neighbours:
         return bool(self.reach * shrink - 2 * farthest >= cutoff)
 
     def system(self, positions: Floats, cell: Floats, elements: Ints, blocks: Ints) -> System:
-        lattice = self.change @ cell
-        wrapped, images = positions - self.wraps @ lattice, self.shifts @ lattice
-        return System(wrapped, elements, images, self.first, self.other, self.image, blocks)
+        lattice = self.change @ cell @ _WIDEN
+        sites = positions @ _WIDEN - self.wraps @ lattice
+        sites[:, 3], images = elements, self.shifts @ lattice
+        return System(sites, elements, images, self.first, self.other, self.image, blocks)
 
 
 def _checked_box(positions: Floats, cell: Floats, pbc: Bools) -> Floats:
@@ -139,18 +144,19 @@ def system_of(positions: Floats, cell: Floats, pbc: Bools, elements: Ints, reach
 
 def joined(systems: Sequence[System]) -> System:
     """Several structures as one, so that small ones fill the lanes together."""
-    atoms = np.cumsum([0] + [len(s.positions) for s in systems]).tolist()
+    atoms = np.cumsum([0] + [len(s.sites) for s in systems]).tolist()
     images = np.cumsum([0] + [len(s.images) for s in systems]).tolist()
     elements = np.concatenate([s.elements for s in systems])
     counts = np.concatenate([np.diff(s.first) for s in systems])
+    spare = np.zeros(LANES, np.int32)
     # Atoms with like counts of neighbours waste few slots; those of one run stay close in memory.
     order = np.lexsort([counts, np.arange(len(counts)) // SORTED_RUN])
     return System(
-        np.concatenate([s.positions for s in systems]),
+        np.concatenate([s.sites for s in systems]),
         elements,
         np.concatenate([s.images for s in systems]),
         np.cumsum(np.append(0, counts)),
-        np.concatenate([s.other + atoms[k] for k, s in enumerate(systems)]),
-        np.concatenate([s.image + images[k] for k, s in enumerate(systems)]),
+        np.concatenate([*(s.other[:-LANES] + atoms[k] for k, s in enumerate(systems)), spare]),
+        np.concatenate([*(s.image[:-LANES] + images[k] for k, s in enumerate(systems)), spare]),
         blocks_of(elements, order),
     )

@@ -57,7 +57,7 @@ def forward(
         sum_bonds(sums, scratch, sweep)
     values = pointer(scratch.values)
     values[0] = splat(1.0)
-    contract(products, products.forward, values, True)
+    contract(products, products.forward, products.steps, values, True)
 
 
 @step
@@ -100,7 +100,7 @@ def evaluate(
         clear(1, energies)
         forward(sums, products, system, atoms, sent, scratch, energies)
         dot(dots, system.elements[atoms[0]], values, size, energies)
-        contract(products, products.reverse, values, False)
+        contract(products, products.reverse, products.steps, values, False)
         _backward(sums, values + size, atoms, scratch, False, tally)
         if sent.shape[1]:
             return_far(0, sent.shape[1], scratch, _longest_hop(sums), tally.returned, 0)

@@ -6,7 +6,7 @@ its own, over its few leaves. The core, which has no coefficient, fills the colu
 
 from mbpot.arrays import Floats, Ints
 from mbpot.engine.bonds import turn
-from mbpot.engine.branches import add_product
+from mbpot.engine.branches import contract
 from mbpot.engine.expand import expand
 from mbpot.engine.jit import kernel, step, unrolled
 from mbpot.engine.lanes import LANES, Pointer, pointer, registers
@@ -31,27 +31,16 @@ from mbpot.model.plan import Products, Sums
 
 @unrolled
 def _pull_leaf(
-    width: int,
-    leaf: Ints,
-    weight: float,
-    sums: Sums,
-    products: Products,
-    plan: Leaves,
-    scratch: Scratch,
+    width: int, leaf: Ints, source: Pointer, weight: float, sums: Sums, scratch: Scratch
 ) -> None:
-    """Add one sum's gradient to the slots. Without a recipe, its adjoint starts the values."""
-    _, sweep, channel, far, first, stop, _ = leaf
-    values, adjoint = pointer(scratch.values), registers()
-    clear(width, adjoint)
-    for k in range(first, stop):
-        left, right, coupling = plan.recipes[k]
-        add_product(width, products, coupling, values + left, values + right, adjoint)
+    """Add one sum's gradient to the slots. Its adjoint is `weight` times `source`."""
+    (sweep, channel, far, _), adjoint = leaf, registers()
     for m in range(width):
-        adjoint[m] = weight * adjoint[m] if stop > first else values[m]
+        adjoint[m] = weight * source[m]
     about_x, about_y, about_z = registers(), registers(), registers()
     turn(width, sums.harmonics, adjoint, about_x, about_y, about_z)
     slots, used = slots_of(scratch, sweep)
-    field, sent = scratch.channels[sweep] + 2 * channel, products.sizes[0, 1]
+    field, sent = scratch.channels[sweep] + 2 * channel, (scratch.stride - scratch.far) // 2
     for s in range(used):
         slot = slots + s * scratch.stride
         y = slot + HARMONICS + (width // 2) ** 2
@@ -84,7 +73,8 @@ def _derivatives(
 
     It counts down, since the slots start with the gradient of the core, which is last.
     """
-    side, vectors, totals = int(is_sent), pointer(tile.vectors), registers()
+    side, totals = int(is_sent), registers()
+    values, vectors = pointer(scratch.values), pointer(tile.vectors)
     slots, most = slots_of(scratch, sweeps_of(scratch, is_sent)[0])
     listed = tile.listed[: list_neighbours(scratch, most, tile)]
     for f in range(len(plan.functions), -1, -1):
@@ -92,13 +82,17 @@ def _derivatives(
         if sweep == len(sums.sweeps):
             continue
         fetch_ahead(listed, f, out)
-        for k in range(plan.spans[side, f, 0], plan.spans[side, f, 1]):
-            leaf, weight = plan.leaves[k], sums.weights[plan.functions[f, 3], centre]
+        first, stop = plan.spans[side, f]
+        if not is_sent:
+            contract(products, plan.adjoints[first:stop], plan.recipes, values, True)
+        for k in range(first, stop):
+            leaf, adjoint, width = plan.leaves[k], values + plan.adjoints[k, 0], plan.adjoints[k, 1]
+            weight = 1.0 if is_sent else sums.weights[plan.functions[f, 3], centre]
             if is_sent:
-                load_rows(returned.T, atoms, leaf[6], leaf[0], pointer(scratch.values))
-            _pull_leaf(leaf[0], leaf, weight, sums, products, plan, scratch)
-            if leaf[3] != NO_FAR:
-                return_far(leaf[3], 1, scratch, leaf[1], returned.T, leaf[6])
+                load_rows(returned.T, atoms, leaf[3], width, adjoint)
+            _pull_leaf(width, leaf, adjoint, weight, sums, scratch)
+            if leaf[2] != NO_FAR:
+                return_far(leaf[2], 1, scratch, leaf[0], returned.T, leaf[3])
         used = slots_of(scratch, sweep)[1]
         gradients(scratch, used, vectors + (TOTALS * LANES + place), 3 * LANES, LANES, totals)
         for k in range(TOTALS):
@@ -136,7 +130,7 @@ def fill_rows(
     tile: Tile,
     out: Target,
 ) -> None:
-    """Add to `out.matrix`. `sent` comes from `passes.send`; `returned` (columns, atoms) starts at zero."""
+    """Add to `out.matrix`. `sent` is from `passes.send`; `returned` (columns, atoms) is zero."""
     has_derivatives = len(out.virial_row) > 0
     core = pointer(tile.vectors) + len(plan.functions) % LANES
     for b in range(len(system.blocks)):

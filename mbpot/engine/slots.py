@@ -13,11 +13,16 @@ from mbpot.arrays import Floats, Ints
 from mbpot.engine.jit import inlined, step
 from mbpot.engine.lanes import (
     LANES,
+    Lanes,
     Pointer,
     aligned_zeros,
+    bits_if_less,
     flat,
-    lane_at,
+    if_less,
+    load_sums,
+    lowest_bit,
     pointer,
+    registers,
     scalars,
 )
 from mbpot.engine.neighbours import NO_ATOM, System
@@ -32,6 +37,7 @@ HARMONICS = 12
 # Then R and dR/dr of each sweep's channels, the neighbour's sent values, and their adjoints.
 
 FAR_AWAY = 1e3  # Å
+WORD = 56  # pairs that are picked from at a time, as the bits of an integer
 
 
 class Scratch(NamedTuple):
@@ -41,8 +47,9 @@ class Scratch(NamedTuple):
     slots: Floats  # (capacity, stride) vectors
     neighbours: Ints  # (capacity, LANES)
     counts: Ints  # (sweeps, LANES + 1) neighbours in each lane, then the most
-    bonds: Floats  # (capacity, 4) one atom's bonds and their squares, as listed
-    picked: Ints  # (2, capacity) their neighbours, and their order in the slots
+    images: Ints  # (capacity, LANES) of the neighbours
+    squares: Floats  # of the lengths of one atom's pairs
+    bounds: Floats  # (sweeps, centre elements) the squared reach of it and of its side's later ones
     overlap: Ints  # the first two atoms found on one spot, or NO_ATOM
     channels: Ints  # (sweeps,) the field of the first channel
     far: int  # the field of the first sent value
@@ -50,25 +57,30 @@ class Scratch(NamedTuple):
     first_sent: int  # the sweeps before it are local
 
 
-def new_scratch(sums: Sums, sizes: Ints, system: System) -> Scratch:
+def new_scratch(sums: Sums, sizes: Ints, system: System, spare: int = 0) -> Scratch:
+    """With room for `spare` vectors behind the adjoints."""
     values, sent = sizes[0].tolist()
     sweeps = sums.sweeps
     widths = 2 * (sweeps[:, [3, 5]] - sweeps[:, [2, 4]]).sum(axis=1)
-    bounds = np.cumsum([HARMONICS + (int(sums.runs[:, 0].max()) + 1) ** 2, *widths])
-    stride = (int(bounds[-1]) + 2 * sent) | 1  # odd, so that slots spread over the cache's sets
+    fields = np.cumsum([HARMONICS + (int(sums.runs[:, 0].max()) + 1) ** 2, *widths])
+    stride = (int(fields[-1]) + 2 * sent) | 1  # odd, so that slots spread over the cache's sets
     capacity = int(np.diff(system.first).max(initial=0)) + 1
+    count, first_sent = sums.weights.shape[1], int(np.count_nonzero(sweeps[:, 0] == 0))
+    cutoffs = sums.ranges[:, :count].max(axis=1).reshape(-1, count)
+    sides = np.split(cutoffs[sweeps[:, 1]] ** 2, [first_sent])
     return Scratch(
-        aligned_zeros(2 * values),
+        aligned_zeros(2 * values + spare),
         aligned_zeros(capacity * stride),
         np.zeros((capacity, LANES), np.int32),
         np.zeros((len(sweeps), LANES + 1), np.int64),
-        np.zeros((capacity, 4)),
-        np.zeros((2, capacity), np.int32),
+        np.zeros((capacity, LANES), np.int32),
+        aligned_zeros(capacity // LANES + 1),
+        np.vstack([np.maximum.accumulate(side[::-1])[::-1] for side in sides]),
         np.full(2, NO_ATOM),
-        bounds[:-1],
-        int(bounds[-1]),
+        fields[:-1],
+        int(fields[-1]),
         stride,
-        int(np.count_nonzero(sweeps[:, 0] == 0)),
+        first_sent,
     )
 
 
@@ -85,29 +97,37 @@ def slots_of(scratch: Scratch, sweep: int) -> tuple[Pointer, int]:
 
 
 @inlined
-def _reach(sums: Sums, first: int, stop: int, centre: int) -> float:
-    """The longest cutoff of these sweeps."""
-    count, cutoff = sums.weights.shape[1], 0.0
-    for sweep in range(first, stop):
-        for z in range(count):
-            cutoff = max(cutoff, sums.ranges[sums.sweeps[sweep, 1] * count + centre, z])
-    return cutoff
+def _far_ends(system: System, other: Ints, image: Ints, first: int) -> tuple[Lanes, ...]:
+    """x, y, z and the element of a vector of pairs, from `first` on."""
+    return load_sums(flat(system.sites), flat(other), flat(system.images), flat(image), first)
 
 
 @inlined
-def _select_within(cutoff: float, system: System, i: int, scratch: Scratch) -> int:
-    """List atom i's bonds that are shorter than `cutoff`, and return their count."""
-    x, images, bonds = flat(system.positions), flat(system.images), flat(scratch.bonds)
-    xi, yi, zi, count = x[3 * i], x[3 * i + 1], x[3 * i + 2], 0
-    for p in range(system.first[i], system.first[i + 1]):
-        j, image = np.int64(flat(system.other)[p]), 3 * np.int64(flat(system.image)[p])
-        dx, dy = x[3 * j] - xi + images[image], x[3 * j + 1] - yi + images[image + 1]
-        dz = x[3 * j + 2] - zi + images[image + 2]
-        square = dx * dx + dy * dy + dz * dz
-        # Always written, and kept only by moving on: no branch to mispredict.
-        bonds[4 * count], bonds[4 * count + 1], bonds[4 * count + 2] = dx, dy, dz
-        bonds[4 * count + 3], flat(scratch.picked)[count] = square, j
-        count += square < cutoff * cutoff
+def _measure_list(system: System, i: int, squares: Pointer) -> None:
+    """The squared lengths of atom i's pairs."""
+    first, (xi, yi, zi, _) = system.first[i], system.sites[i]
+    for k in range((system.first[i + 1] - first + LANES - 1) // LANES):
+        x, y, z, _ = _far_ends(system, system.other, system.image, first + LANES * k)
+        squares[k] = (x - xi) * (x - xi) + (y - yi) * (y - yi) + (z - zi) * (z - zi)
+
+
+@inlined
+def _select_between(
+    low: float, high: float, system: System, i: int, scratch: Scratch, lane: int, count: int
+) -> int:
+    """Append to a lane's `count` neighbours those with low ≤ square < high. Return the count."""
+    first, listed = system.first[i], system.first[i + 1] - system.first[i]
+    for start in range(0, listed, WORD):
+        bits, left = 0, min(listed - start, WORD)
+        for k in range((left + LANES - 1) // LANES):
+            square = pointer(scratch.squares)[start // LANES + k]
+            bits |= (bits_if_less(square, high) & ~bits_if_less(square, low)) << (LANES * k)
+        bits &= (1 << left) - 1
+        while bits:
+            p, place = first + start + lowest_bit(bits), count * LANES + lane
+            flat(scratch.neighbours)[place] = flat(system.other)[p]
+            flat(scratch.images)[place] = flat(system.image)[p]
+            bits, count = bits & (bits - 1), count + 1
     return count
 
 
@@ -115,29 +135,29 @@ def _select_within(cutoff: float, system: System, i: int, scratch: Scratch) -> i
 def gather(sums: Sums, system: System, atoms: Ints, scratch: Scratch, is_sent: bool) -> None:
     """Fill U, ELEMENT, `neighbours` and `counts` for the sweeps of one side."""
     (first, stop), centre = sweeps_of(scratch, is_sent), system.elements[atoms[0]]
-    slots, neighbours, bonds = pointer(scratch.slots), flat(scratch.neighbours), flat(scratch.bonds)
-    others, order = flat(scratch.picked[0]), flat(scratch.picked[1])
-    counts, reach = scratch.counts, _reach(sums, first, stop, centre)
+    counts, neighbours, filled = scratch.counts, flat(scratch.neighbours), registers()
+    counts[first:stop] = 0
     for lane in range(LANES):
-        i, count, inner = np.int64(atoms[lane]), 0, 0.0
-        listed = 0 if i == NO_ATOM else _select_within(reach, system, i, scratch)
-        for sweep in range(stop - 1, first - 1, -1):
-            outer = _reach(sums, sweep, stop, centre) ** 2
-            for k in range(listed):
-                order[count] = k
-                count += (inner <= bonds[4 * k + 3]) & (bonds[4 * k + 3] < outer)
-            counts[sweep, lane], inner = count, outer
-            counts[sweep, LANES] = max(count, counts[sweep, LANES] if lane else 0)
-        for s in range(count):
-            slot, k = lane_at(slots + s * scratch.stride, lane), np.int64(order[s])
-            slot[0], slot[LANES], slot[2 * LANES] = bonds[4 * k], bonds[4 * k + 1], bonds[4 * k + 2]
-            slot[ELEMENT * LANES] = flat(system.elements)[others[k]]
-            neighbours[s * LANES + lane] = others[k]
+        i, count, low = np.int64(atoms[lane]), 0, 0.0
+        if i != NO_ATOM:
+            _measure_list(system, i, pointer(scratch.squares))
+            for sweep in range(stop - 1, first - 1, -1):
+                high = scratch.bounds[sweep, centre]
+                count, low = _select_between(low, high, system, i, scratch, lane, count), high
+                counts[sweep, lane], counts[sweep, LANES] = count, max(count, counts[sweep, LANES])
+        scalars(filled)[lane] = count
+    (slots, used), origin = slots_of(scratch, first), registers()
     for lane in range(LANES):
-        for s in range(counts[first, lane], counts[first, LANES]):
-            slot = lane_at(slots + s * scratch.stride, lane)
-            slot[0], slot[LANES], slot[2 * LANES] = FAR_AWAY, 0.0, 0.0
-            neighbours[s * LANES + lane] = atoms[0]
+        own = atoms[0] if atoms[lane] == NO_ATOM else atoms[lane]
+        for s in range(counts[first, lane], used):
+            neighbours[s * LANES + lane], flat(scratch.images)[s * LANES + lane] = own, 0
+        for k in range(3):
+            scalars(origin + k)[lane] = system.sites[own, k]
+    for s in range(used):
+        slot = slots + s * scratch.stride
+        x, y, z, slot[ELEMENT] = _far_ends(system, scratch.neighbours, scratch.images, s * LANES)
+        slot[U] = if_less(s, filled[0], x - origin[0], FAR_AWAY)
+        slot[U + 1], slot[U + 2] = y - origin[1], z - origin[2]
 
 
 @step

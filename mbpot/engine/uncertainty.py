@@ -61,10 +61,8 @@ class Projector:
 
     def __call__(self, system: System) -> Floats:
         sums, products, _ = self._plan
-        sizes = products.sizes.copy()
-        sizes[0, 0] += self._sketch.shape[1]
-        scratch = new_scratch(sums, sizes, system)
-        sent, out = np.zeros((len(system.positions), sizes[0, 1])), self._offsets[system.elements]
+        scratch = new_scratch(sums, sizes := products.sizes, system, self._sketch.shape[1])
+        sent, out = np.zeros((len(system.sites), sizes[0, 1])), self._offsets[system.elements]
         if sent.size:
             send(sums, system, system.blocks, scratch, sent)
         _project(*self._plan, self._sketch, system, scratch, sent, out)

@@ -64,8 +64,8 @@ class Census:
             system = system_of_frames(batch, basis.numbers, basis.cutoff)
             for found in find_bodies(plan, system, system.blocks.ravel()):
                 counts += np.bincount(found[:, KIND], minlength=len(counts))
-            atoms += len(system.positions)
-            tapered += design.values(batch, np.zeros(len(system.positions), int))[:-1, 0]
+            atoms += len(system.sites)
+            tapered += design.values(batch, np.zeros(len(system.sites), int))[:-1, 0]
             if counts.sum() > COUNTED:
                 break
         is_rare = tapered < min(ENOUGH, ENOUGH_PER_ATOM * atoms)

@@ -4,11 +4,12 @@ A function needs parts (a sweep, polynomials, sums, couples), and a part is paid
 however many functions share it.
 """
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csc_array, csr_array, eye_array
 
 from mbpot.arrays import Floats
 from mbpot.basis import trees
@@ -17,25 +18,30 @@ from mbpot.basis.basis import AnyFunction, Basis
 from mbpot.basis.distances import DistanceFunction
 from mbpot.fit.census import Census
 from mbpot.fit.survey import Survey
-from mbpot.model.couplings import entries
+from mbpot.model.couplings import complex_factors, entries
 
 # Nanoseconds for each unit of work, from benchmarks/calibrate.py.
 RATES = {
-    "atom": 30.0,  # what LAMMPS does for an atom besides the pair style
-    "listed": 0.6,  # a neighbour within the cutoff plus the skin
-    "slot": 2.2,  # gathering a neighbour, and scattering its force
-    "element": 0.08,  # telling a slot's element from one other
-    "channel": 0.18,  # a radial channel in a slot
-    "harmonic": 0.26,  # a component of Y in a slot
-    "sum": 0.028,  # a component of a sum in a slot
-    "far": 2.1,  # a sent component in a slot
-    "entry": 0.08,  # an entry of a coupling
-    "branch": 0.88,  # a branch
-    "dot": 0.032,  # a component of a dot product
-    "sorted": 33.0,  # a neighbour of a body's root
+    "atom": 44.0,  # what LAMMPS does for an atom besides the pair style
+    "listed": 1.3,  # a neighbour within the cutoff plus the skin
+    "relisted": 1.3,  # the same, for the two passes of the sent bonds
+    "sweep": 8.5,  # picking the neighbours of one shell
+    "slot": 2.0,  # gathering a neighbour, and scattering its force
+    "element": 0.085,  # telling a slot's element from one other
+    "channel": 0.12,  # a radial channel in a slot
+    "harmonic": 0.16,  # a component of Y in a slot
+    "run": 0.135,  # the same, in each sweep that has sums of it
+    "sum": 0.043,  # a component of a sum in a slot
+    "far": 1.3,  # a sent component in a slot
+    "entry": 0.16,  # an entry of a hop's coupling
+    "complex": 0.09,  # a complex factor of a couple
+    "step": 0.2,  # a coupling of two branches
+    "branch": 0.45,  # a branch
+    "dot": 0.04,  # a component of a dot product
+    "sorted": 28.0,  # a neighbour of a body's root
     "kind": 1.0,  # looking for one kind of body
-    "pair": 6.8,  # a distance in a body
-    "node": 0.55,  # a product in a body
+    "pair": 5.3,  # a distance in a body
+    "node": 0.54,  # a product in a body
 }
 SKIN = 1.0  # Å
 
@@ -53,6 +59,7 @@ class RunTime:
         self._others = len(basis.numbers) - 1
         self._slots = [survey.neighbours(cutoff) for cutoff in cutoffs]
         self._listed = [survey.neighbours(cutoff.max() + SKIN) for cutoff in cutoffs]
+        self._order = sorted(range(len(cutoffs)), key=lambda shell: cutoffs[shell].max())
         self._parts_of = cache(lambda branch: frozenset(self._branch_parts(branch)))
 
     def parts(self, function: AnyFunction) -> frozenset[Part]:
@@ -67,7 +74,8 @@ class RunTime:
             yield "product", branch
         if branch.kind == HOP:
             near, far = branch.bonds
-            yield from (("sum", near, 1, far), ("far", near.shell, far), ("sum", far, 2, None))
+            yield from (("sum", near, 1, far), ("sum", far, 2, None))
+            yield from (("far", ring, far) for ring in self._rings(near.shell))
             yield from self._bond_parts(near, 1)
             yield from self._bond_parts(far, 2)
         else:
@@ -77,35 +85,45 @@ class RunTime:
 
     def _bond_parts(self, bond: Bond, passes: int) -> Iterator[Part]:
         """`passes` is 2 for a sent bond, whose sweep is made on the way out and on the way back."""
-        shell, own = bond.shell, self._listed[bond.shell]
-        yield from (("list", count) for count in self._listed if count <= own)
-        yield "sweep", shell, passes
+        shell = bond.shell
+        for ring in self._rings(shell):
+            yield "ring", ring, passes
+            yield from (("harmonic", ring, passes, l) for l in range(1, bond.l + 1))
+        yield from (("sweep", shell, passes), ("run", shell, passes, bond.l))
         yield from (("channel", shell, passes, n, 0) for n in range(bond.n + 1))
         yield "channel", shell, passes, bond.n, bond.weighting
-        yield from (("harmonic", shell, passes, l) for l in range(1, bond.l + 1))
+
+    def _rings(self, shell: int) -> list[int]:
+        """Sweeps share their slots. Ring k holds those that shell k adds to the shorter shells."""
+        return self._order[: self._order.index(shell) + 1]
+
+    def _added(self, counts: list[float], ring: int) -> float:
+        return counts[ring] - max([0, *(counts[k] for k in self._rings(ring)[:-1])])
 
     def work(self, part: Part) -> Work:
         match part:
-            case "list", float(count):
-                return {"listed": count - max([0, *(n for n in self._listed if n < count)])}
+            case "ring", int(ring), int(passes):
+                listed = self._added(self._listed, ring)
+                own = {"listed": listed} if passes == 1 else {"relisted": listed}
+                return own | {"slot": passes * self._added(self._slots, ring)}
+            case "harmonic", int(ring), int(passes), int(l):
+                return {"harmonic": passes * self._added(self._slots, ring) * (2 * l + 1)}
             case "sweep", int(shell), int(passes):
-                listed = self._listed[shell] if passes > 1 else 0
-                slots = passes * self._slots[shell]
-                return {"slot": slots, "element": slots * self._others, "listed": passes * listed}
+                return {"sweep": passes, "element": passes * self._slots[shell] * self._others}
+            case "run", int(shell), _, int(l):
+                return {"run": self._slots[shell] * (2 * l + 1)}
             case "channel", int(shell), int(passes), _, _:
                 return {"channel": passes * self._slots[shell]}
-            case "harmonic", int(shell), int(passes), int(l):
-                return {"harmonic": passes * self._slots[shell] * (2 * l + 1)}
             case "sum", Bond() as bond, _, far:
                 copies = 2 * far.l + 1 if isinstance(far, Bond) else 1
                 return {
                     "sum": copies * self._slots[bond.shell] * (2 * bond.l + 2),
                     "branch": copies,
                 }
-            case "far", int(shell), Bond() as far:
-                return {"far": self._slots[shell] * (2 * far.l + 1)}
+            case "far", int(ring), Bond() as far:
+                return {"far": self._added(self._slots, ring) * (2 * far.l + 1)}
             case "product", Branch(kind, L, (a, b)):
-                return {"entry": _entry_count(kind, a.l, b.l, L, a == b), "branch": 1}
+                return _product_work(kind, a.l, b.l, L, a == b)
             case "dot", Function() as function:
                 return {"dot": 2 * (2 * function.L + 2)}
             case "sorted", int(shell), int(depth):
@@ -133,12 +151,16 @@ class RunTime:
 
     def matrix(self, functions: Iterable[AnyFunction]) -> tuple[csr_array, Floats, float]:
         """Which parts each function needs (functions, parts), their prices, and the base price."""
-        number: dict[Part, int] = {}
-        rows = [[number.setdefault(p, len(number)) for p in self.parts(f)] for f in functions]
-        starts = np.cumsum([0, *map(len, rows)])
-        needs = csr_array((np.ones(starts[-1]), np.concatenate(rows), starts))
-        prices = np.array([microseconds(self.work(part)) for part in number])
-        return needs, prices, microseconds({"atom": 1})
+        users: dict[Part, list[int]] = defaultdict(list)
+        for k, function in enumerate(functions):
+            for part in self.parts(function):
+                users[part].append(k)
+        prices: dict[tuple[int, ...], float] = defaultdict(float)
+        for part, own in users.items():  # parts with the same users are paid for together
+            prices[tuple(own)] += microseconds(self.work(part))
+        starts = np.cumsum([0, *map(len, prices)])
+        needs = csc_array((np.ones(starts[-1]), np.concatenate(list(prices)), starts))
+        return needs.tocsr(), np.array(list(prices.values())), microseconds({"atom": 1})
 
 
 class FunctionCount:
@@ -163,10 +185,11 @@ def microseconds(work: Work) -> float:
 
 
 @cache
-def _entry_count(kind: str, la: int, lb: int, L: int, is_square: bool) -> int:
+def _product_work(kind: str, la: int, lb: int, L: int, is_square: bool) -> Work:
+    """Of a couple or a hop, forward and in reverse."""
     if kind == HOP:
         keys = [("hop", la, lb, L), *(("to hop", la, lb, L, m) for m in range(2 * lb + 1))]
-    else:
-        roles = ("square", "to square") if is_square else ("couple", "to first", "to second")
-        keys = [(role, la, lb, L) for role in roles]
-    return sum(entries(key).size // 3 for key in keys)
+        return {"entry": sum(entries(key).size // 3 for key in keys), "branch": 1}
+    roles = ("couple", "to square") if is_square else ("couple", "to first", "to second")
+    count = sum(np.count_nonzero(complex_factors((role, la, lb, L))) for role in roles)
+    return {"complex": int(count), "step": len(roles), "branch": 1}

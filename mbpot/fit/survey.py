@@ -105,8 +105,8 @@ def survey(frames: Sequence[Frame], numbers: tuple[int, ...], weights: Floats) -
         for batch in batches(frames, 2000):
             system = system_of_frames(batch, numbers, reach)
             weight = np.repeat(weights[done : done + len(batch)], [len(f) for f in batch])
-            i, r = system.bond_lengths()
-            pair = system.elements[i] * count + system.elements[system.other]
+            i, j, r = system.bonds()
+            pair = system.elements[i] * count + system.elements[j]
             place = pair * bins + np.minimum(r / BIN, bins - 1).astype(int)
             bonds += np.bincount(place, weight[i], len(bonds))
             atoms += np.bincount(system.elements, weight, count)

@@ -33,7 +33,7 @@ class Layout:
         branches = sorted({branch for f in basis.angles for branch in f.branches})
         self.products = sorted(
             (branch for branch in branches if branch.kind in (COUPLE, HOP)),
-            key=lambda b: (b.L, b.kind, b.bonds[0].l, b.bonds[1].l, b.bonds[0] == b.bonds[1]),
+            key=lambda b: (b.L, b.kind, b.bonds[0].l, b.bonds[1].l),
         )
         chains = sorted({branch.bonds for branch in branches if branch.kind == HOP})
         own = {bond for b in branches if b.kind != HOP for bond in b.bonds}
@@ -75,8 +75,7 @@ class Layout:
         a, b = branch.bonds
         if branch.kind == HOP:
             return self.sums[next(self._chain(a, b))], 0, ("hop", a.l, b.l, branch.L)
-        role = "square" if a == b else "couple"
-        return self.sums[Sum(a)], self.sums[Sum(b)], (role, a.l, b.l, branch.L)
+        return self.sums[Sum(a)], self.sums[Sum(b)], ("couple", a.l, b.l, branch.L)
 
     def pulls(self, branch: Branch) -> list[Pull]:
         """How a branch passes its adjoint back to the sums that it is made of."""

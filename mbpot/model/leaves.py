@@ -23,7 +23,8 @@ class Leaves(NamedTuple):
     functions: Ints  # left, right, width, centre weighting
     spans: Ints  # (local or sent, functions + 1, 2) first and stop leaf
     reaches: Ints  # (local or sent, tiles) the longest sweep in use, or the count of sweeps
-    leaves: Ints  # width, sweep, channel, far, first and stop recipe, column of `returned`
+    leaves: Ints  # sweep, channel, far, column of `returned`
+    adjoints: Ints  # for each leaf: its place behind the values, width, first and stop recipe
     recipes: Ints  # left, right, coupling
     columns: int  # of `returned`
 
@@ -36,21 +37,24 @@ def plan_leaves(planner: Planner, tile: int) -> Leaves:
     reaches = np.full((2, len(functions) // tile + 1), len(sweep_of), np.int32)
     reaches[0, -1] = 0
     leaves: list[tuple[int, ...]] = []
+    adjoints: list[tuple[int, ...]] = []
     recipes: list[Recipe] = []
     columns = 0
     for f, function in enumerate(functions):
         found, columns = _leaves_of(function, planner, columns)
         for side in (0, 1):
-            first = len(leaves)
+            first, place = len(leaves), planner.layout.size
             for (is_sent, (bond, far), column), own in found.items():
                 if is_sent == side:
                     sweep, channel = sweep_of[is_sent, bond.shell], planner.channel[is_sent, bond]
-                    span = len(recipes), len(recipes) + len(own)
-                    leaves.append((2 * bond.l + 1, sweep, channel, far, *span, column))
+                    leaves.append((sweep, channel, far, column))
+                    adjoints.append((place, 2 * bond.l + 1, len(recipes), len(recipes) + len(own)))
+                    place += 2 * bond.l + 1
                     recipes.extend(own)
                     reaches[side, f // tile] = min(reaches[side, f // tile], sweep)
             spans[side, f] = first, len(leaves)
-    return Leaves(planner.functions(), spans, reaches, table(leaves, 7), table(recipes, 3), columns)
+    tables = table(leaves, 4), table(adjoints, 4), table(recipes, 3)
+    return Leaves(planner.functions(), spans, reaches, *tables, columns)
 
 
 def _leaves_of(

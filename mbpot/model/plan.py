@@ -50,9 +50,11 @@ class Products(NamedTuple):
     forward: Ints  # target, width, first and stop step
     reverse: Ints  # the same
     steps: Ints  # left, right, coupling
-    couplings: Ints  # width, first and stop entry
-    entries: Ints  # a, b
-    factors: Floats  # c, for each entry
+    couplings: Ints  # this and the rest are `couplings.CouplingTables`
+    orders: Ints
+    entries: Ints
+    factors: Floats
+    complex_factors: Floats
 
 
 class Dots(NamedTuple):
@@ -133,16 +135,13 @@ class Planner:
         for target, rows in sorted(pulled.items()):
             adjoint, width = layout.size + layout.sums[target], 2 * target.bond.l + 1
             reverse.append((adjoint, width, len(steps), len(steps) + len(rows)))
-            steps.extend(rows)
-        couplings, entries = self.couplings.tables()
+            steps.extend(sorted(rows, key=lambda row: row[2]))
         return Products(
             table([(layout.size, layout.sent_size)], 2),
             table(forward, 4),
             table(reverse, 4),
             table(steps, 3),
-            table(couplings, 3),
-            entries[:, :2].astype(np.int32),
-            entries[:, 2:].copy(),
+            *self.couplings.tables(),
         )
 
     def functions(self) -> Ints:
