@@ -56,6 +56,14 @@ constexpr int REGISTERS = VECTOR_BYTES == 64 ? 32 : 16;
 #include "bodies.h"
 // clang-format on
 
+// GCC does not always clear the upper halves of the registers when a pass returns, and LAMMPS's
+// own loops then run at a third of their speed.
+struct ClearsUpperHalves {
+#ifdef TARGET
+  ~ClearsUpperHalves() { _mm256_zeroupper(); }
+#endif
+};
+
 template <class Real>
 class VectorKernel final : public Kernel {
   using Lanes = typename Simd<Real>::Lanes;
@@ -82,6 +90,7 @@ class VectorKernel final : public Kernel {
   }
 
   void send(const System &system, Blocks blocks, double *sent) override {
+    [[maybe_unused]] const ClearsUpperHalves at_the_end;
     for (int b = blocks.first; b < blocks.stop; ++b) {
       const int *atoms = blocks.atoms + std::ptrdiff_t(b) * LANES;
       expander_.expand(system, atoms, sent_, nullptr);
@@ -93,6 +102,7 @@ class VectorKernel final : public Kernel {
   }
 
   void evaluate(const System &system, Blocks blocks, const double *sent, Tally &tally) override {
+    [[maybe_unused]] const ClearsUpperHalves at_the_end;
     for (int b = blocks.first; b < blocks.stop; ++b) {
       const int *atoms = blocks.atoms + std::ptrdiff_t(b) * LANES,
                 centre = system.element(atoms[0]);
@@ -124,6 +134,7 @@ class VectorKernel final : public Kernel {
   }
 
   void receive(const System &system, Blocks blocks, const double *returned, Tally &tally) override {
+    [[maybe_unused]] const ClearsUpperHalves at_the_end;
     const int moments = tally.moments();
     for (int b = blocks.first; b < blocks.stop; ++b) {
       const int *atoms = blocks.atoms + std::ptrdiff_t(b) * LANES;

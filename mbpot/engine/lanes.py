@@ -172,7 +172,9 @@ def load_sums(_: Any, table: Any, rows: Any, other_table: Any, other_rows: Any, 
         def shuffled(a: Any, b: Any, *picks: int) -> Any:
             return builder.shuffle_vector(a, b, _MASK(picks))
 
-        sums = [builder.fadd(load(*values[:2], k), load(*values[2:4], k)) for k in _ALL]
+        sums = [
+            builder.fadd(load(values[0], values[1], k), load(values[2], values[3], k)) for k in _ALL
+        ]
         two = [shuffled(sums[k], sums[k + 2], *_ALL) for k in (0, 1, 4, 5)]
         even = [shuffled(*two[k : k + 2], 0, 8, 2, 10, 4, 12, 6, 14) for k in (0, 2)]
         odd = [shuffled(*two[k : k + 2], 1, 9, 3, 11, 5, 13, 7, 15) for k in (0, 2)]
