@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 from timing import CRYSTALS, SHARED, mbsg, standing, step_time, thermalised
 
 from mbpot import load_model, read_frames
+from mbpot.fit.census import Census
 from mbpot.fit.cost import RATES, RunTime, microseconds
 from mbpot.fit.survey import Survey, survey
 
@@ -35,7 +36,7 @@ def main(paths: list[str]) -> None:
     for path in paths:
         basis = load_model(path).basis
         seen, pair = survey_of(basis.numbers), mbsg(path, elements := " ".join(basis.symbols))
-        work.append(RunTime(basis, seen).total_work(basis.functions))
+        work.append(RunTime(Census(basis, seen)).total_work(basis.functions))
         if elements in CRYSTALS:
             setup = thermalised(elements, pair)
         else:

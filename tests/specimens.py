@@ -3,7 +3,7 @@
 import numpy as np
 from ase import Atoms
 
-from mbpot import Frame, MBSGCalculator, Model
+from mbpot import MBSGCalculator, Model
 from mbpot.basis import trees
 from mbpot.basis.angles import SHAPES, Bond, bond_count, functions_of
 from mbpot.basis.basis import Basis, ordered
@@ -89,10 +89,6 @@ STRUCTURES = {
     "slab": scattered(10, [5.5, 5.1, 4.6, 90, 90, 70], [True, True, False], seed=3),
     "open": _open_cluster(),
 }
-
-
-def frame_of(atoms, **labels):
-    return Frame(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc, **labels)
 
 
 def evaluated(model, atoms, **options):

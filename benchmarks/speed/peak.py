@@ -9,6 +9,7 @@ from rows import seconds
 
 from mbpot import Frame, Model
 from mbpot.engine.lanes import LANES, lane_of, splat
+from mbpot.fit.census import Census
 from mbpot.fit.cost import RunTime
 from mbpot.fit.survey import survey
 
@@ -43,7 +44,7 @@ def peak() -> float:
 
 
 def share_of_peak(model: Model, atoms: Atoms, microseconds: float) -> float:
-    frame = Frame(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc)
+    frame = Frame.of(atoms)
     seen = survey([frame], model.basis.numbers, np.ones(1))
-    work = RunTime(model.basis, seen).total_work(model.basis.functions)
+    work = RunTime(Census(model.basis, seen)).total_work(model.basis.functions)
     return sum(count * work[kind] for kind, count in MULTIPLY_ADDS.items()) / microseconds / peak()

@@ -19,6 +19,7 @@ from phonopy.structure.cells import guess_primitive_matrix
 from mbpot.analysis.findings import MAX_STEPS, Curve, Findings
 from mbpot.analysis.specimen import ALLOY, Specimen
 from mbpot.arrays import Floats
+from mbpot.fit import probes
 
 STRAIN = 0.005
 PHONON_WIDTH = 18.0  # Å
@@ -28,11 +29,8 @@ IMAGINARY = -0.02  # THz; rounding leaves acoustic modes a little below zero
 
 def scaled_energies(specimen: Specimen, scales: Floats) -> Floats:
     """eV per atom over the relaxed specimen, with all lengths multiplied by each of `scales`."""
-    atoms, energies = specimen.copy(), []
-    for scale in scales:
-        atoms.cell, atoms.positions = scale * specimen.atoms.cell, scale * specimen.atoms.positions
-        energies.append(atoms.get_potential_energy() / len(atoms))
-    return np.array(energies) - specimen.energy
+    structures = (specimen.copy(probes.scaled(specimen.atoms, scale)) for scale in scales)
+    return np.array([own.get_potential_energy() / len(own) for own in structures]) - specimen.energy
 
 
 def equation_of_state(specimen: Specimen, found: Findings) -> None:

@@ -108,8 +108,9 @@ def _front(numbers: Numbers) -> Section:
     rows, title = numbers["front_models"], "Written models (energies in meV/atom, forces in meV/Å)"
     return Section(
         "Front",
-        "The best model that the search found at each cost. The error is the square root of the "
-        "cross-validated loss. --max-cost picks another model, and --front writes them all.",
+        "The best model that the search found at each cost. The error blends the mean absolute "
+        "errors on frames that had no say in the search. --max-cost picks another model, and "
+        "--front writes them all.",
         [Table(title, list(rows[0]), [list(row.values()) for row in rows])] if rows else [],
         figure,
     )

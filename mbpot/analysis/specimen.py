@@ -127,5 +127,4 @@ def _conventional(atoms: Atoms) -> Specimen:
 
 def shortest_distance(atoms: Atoms, reach: float = 6.0) -> float:
     """In Å, or `reach` if no two atoms are that close."""
-    frame = Frame(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc)
-    return float(nearest_neighbours(frame, reach)[2].min(initial=reach))
+    return float(nearest_neighbours(Frame.of(atoms), reach)[2].min(initial=reach))

@@ -1,7 +1,9 @@
 """One labelled structure, as compact arrays."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 from ase import Atoms
 
 from mbpot.arrays import Bools, Floats, Ints
@@ -21,6 +23,15 @@ class Frame:
     group: str = "default"
     weight: float = 1.0  # multiplies the frame's squared errors in the fit
     source: str = ""  # "FILE, frame N", for messages
+
+    @classmethod
+    def of(cls, atoms: Atoms, **labels: Any) -> "Frame":
+        """A structure that needs no checks, with these labels. It shares the arrays of `atoms`."""
+        return cls(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc, **labels)
+
+    @property
+    def volume(self) -> float:
+        return float(abs(np.linalg.det(self.cell)))
 
     def __len__(self) -> int:
         return len(self.numbers)

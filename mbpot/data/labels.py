@@ -62,7 +62,7 @@ class Labeller:
         forces = {k: floats(values[k], repr(k), (len(frame), 3)) * units.force for k in keys.forces}
         stresses = {}
         if frame.pbc.all():
-            volume = abs(np.linalg.det(frame.cell)) if keys.virial else 1.0
+            volume = frame.volume if keys.virial else 1.0
             stresses = {k: _voigt(values[k], k) * units.stress for k in keys.stress}
             stresses |= {k: _voigt(values[k], k) * units.virial / volume for k in keys.virial}
             # Exact zeros are what writers put where no stress was computed.

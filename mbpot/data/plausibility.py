@@ -65,7 +65,7 @@ def _magnitudes(frames: Sequence[Frame]) -> Iterator[str]:
     if (typical := _typical(squares) ** 0.5) > LARGEST_FORCE:
         yield f"forces would typically be {typical:.3g} eV/Å: give --energy-unit or --force-unit"
     stressed = [(np.abs(f.stress).max(), f) for f in frames if f.stress is not None]
-    virials = [stress * abs(np.linalg.det(f.cell)) / len(f) for stress, f in stressed]
+    virials = [stress * f.volume / len(f) for stress, f in stressed]
     if _typical(virials) > LARGEST_VIRIAL:
         yield (
             f"stresses would typically be {np.median([stress for stress, _ in stressed]):.3g} "

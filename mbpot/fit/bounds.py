@@ -38,7 +38,7 @@ class Bounds:
 
     def _energies(self, structures: Sequence[Atoms]) -> Floats:
         """(structures, columns): times (solution, -1), the energies per atom."""
-        frames = [Frame(a.numbers, a.positions, a.cell.array, a.pbc, 0.0) for a in structures]
+        frames = [Frame.of(atoms, energy=0.0) for atoms in structures]
         rows = replace(self._problem, frames=frames).rows(self._design, np.arange(len(frames)))
         return rows.matrix.T
 

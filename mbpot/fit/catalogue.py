@@ -14,7 +14,7 @@ from mbpot.fit.resources import MAX_FUNCTIONS
 from mbpot.fit.settings import Settings
 from mbpot.fit.survey import Survey
 
-SEED_DEGREES = {2: 8, 3: 7, 42: 5, 53: 3}
+SEED_DEGREES = {2: 8, 3: 8, 42: 6, 53: 4}
 SCOUT_STARS, SCOUT_HOPS = {2: 6, 3: 5, 42: 3}, {41: 4, 52: 2, 51: 1}
 SEED_BODIES = {2: 5, 3: 2}
 SCOUT_BODIES = {2: 5, 3: 2, 41: 1, 42: 1, 51: 0, 52: 0, 53: 0}

@@ -21,13 +21,13 @@ MAX_KINDS = 20_000  # assignments of elements to one shape
 
 class Census:
     def __init__(self, space: Basis, survey: Survey) -> None:
-        self._space, self._survey = space, survey
+        self.space, self.survey = space, survey
         self._counts: dict[tuple[int, int], dict[DistanceFunction, float]] = {}
         self._rare: set[DistanceFunction] = set()
 
     def estimate(self, shape: int, shell: int) -> float:
         """About how many bodies an atom has, without counting them."""
-        bonds = self._survey.neighbours(self._space.shells[shell].cutoff)
+        bonds = self.survey.neighbours(self.space.shells[shell].cutoff)
         return bonds ** len(trees.PARENTS[shape]) / len(trees.automorphisms(shape))
 
     def bodies(self, shape: int, shell: int) -> dict[DistanceFunction, float]:
@@ -45,7 +45,7 @@ class Census:
         return [body for body in self.bodies(shape, shell) if body not in self._rare]
 
     def _count(self, shape: int, shell: int) -> dict[DistanceFunction, float]:
-        elements, cutoff = len(self._space.numbers), self._space.shells[shell].cutoff.max()
+        elements, cutoff = len(self.space.numbers), self.space.shells[shell].cutoff.max()
         if self.estimate(shape, shell) > MAX_PER_ATOM:
             raise InputError(
                 f"shape {shape} of `distances` has about {self.estimate(shape, shell):.0e} bodies "
@@ -57,10 +57,10 @@ class Census:
                 f"shape {shape} of `distances` has over {MAX_KINDS} assignments of {elements} "
                 "elements: leave it out, or use `angles`"
             )
-        basis = self._space.with_functions(bodies_of(shape, elements, shell))
+        basis = self.space.with_functions(bodies_of(shape, elements, shell))
         plan, counts, atoms = plan_bodies(basis), np.zeros(len(basis)), 0
         design, tapered = Design(basis), np.zeros(len(basis))
-        for batch in batches(self._survey.sample, 100):
+        for batch in batches(self.survey.sample, 100):
             system = system_of_frames(batch, basis.numbers, basis.cutoff)
             for found in find_bodies(plan, system, system.blocks.ravel()):
                 counts += np.bincount(found[:, KIND], minlength=len(counts))

@@ -14,10 +14,9 @@ from scipy.sparse import csc_array, csr_array, eye_array
 from mbpot.arrays import Floats
 from mbpot.basis import trees
 from mbpot.basis.angles import COUPLE, HOP, Bond, Branch, Function
-from mbpot.basis.basis import AnyFunction, Basis
+from mbpot.basis.basis import AnyFunction
 from mbpot.basis.distances import DistanceFunction
 from mbpot.fit.census import Census
-from mbpot.fit.survey import Survey
 from mbpot.model.couplings import complex_factors, entries
 
 # Nanoseconds for each unit of work, from benchmarks/calibrate.py.
@@ -52,8 +51,8 @@ Work = dict[str, float]
 class RunTime:
     unit = 1.0  # about the cost of a model with 300 functions
 
-    def __init__(self, basis: Basis, survey: Survey) -> None:
-        self._census = Census(basis, survey)
+    def __init__(self, census: Census) -> None:
+        self._census, basis, survey = census, census.space, census.survey
         self._reached = cache(lambda shell, depth: survey.neighbours(depth * cutoffs[shell].max()))
         cutoffs = [shell.cutoff for shell in basis.shells]
         self._others = len(basis.numbers) - 1

@@ -17,6 +17,7 @@ from mbpot.fit import ranks, resources, search
 from mbpot.fit.ballast import COLD_COST
 from mbpot.fit.blocks import grow_blocks
 from mbpot.fit.catalogue import Catalogue
+from mbpot.fit.census import Census
 from mbpot.fit.cost import Costs, FunctionCount, RunTime
 from mbpot.fit.growth import Candidate
 from mbpot.fit.labels import describe, pose
@@ -60,6 +61,7 @@ class Fitting:
         plain, trust = pose(frames, settings, basis.numbers if basis else None)
         self.survey = survey(plain.frames, plain.numbers, trust)
         self.catalogue = Catalogue(self.survey, settings)
+        self._costs = self._costs_of(self.catalogue.census)
         if basis is None and settings.degree is not None:
             basis = self.catalogue.full_grid(settings.degree)
         self._core = (self.catalogue.space if basis is None else basis).core
@@ -71,12 +73,12 @@ class Fitting:
             self.found, basis = self._search()
         self.front, self.default = [c.basis for c in self.found] or [basis], basis
 
-    def costs(self, basis: Basis) -> Costs:
-        return RunTime(basis, self.survey) if self.settings.cost == "time" else FunctionCount()
+    def _costs_of(self, census: Census) -> Costs:
+        return RunTime(census) if self.settings.cost == "time" else FunctionCount()
 
     def _announce(self, problem: Problem, basis: Basis | None) -> None:
-        is_search, costs = basis is None, self.costs(self.catalogue.space)
-        size = search.largest_pool(problem, self.settings, costs) if basis is None else len(basis)
+        is_search, limits = basis is None, (self.catalogue, self.settings, self._costs)
+        size = search.largest_pool(problem, *limits) if basis is None else len(basis)
         # A search seldom needs its largest pool, and stops by itself where memory ends.
         if advice := resources.shortage(problem, min(size, 1000) if is_search else size):
             raise InputError(advice)
@@ -109,7 +111,7 @@ class Fitting:
 
     def _search(self) -> tuple[list[Candidate], Basis]:
         """The front, and its default model."""
-        settings, costs = self.settings, self.costs(self.catalogue.space)
+        settings, costs = self.settings, self._costs
         problem = self._repair.for_search() if settings.repair else self.problem
         if problem is not self.problem and not settings.max_cost:
             settings = replace(settings, max_cost=COLD_COST * costs.unit)
@@ -172,5 +174,5 @@ class Fitting:
             "penalty": penalty,
             "condition": condition,
             "contrast_penalty": problem.contrast_penalty,
-            "cost": self.costs(basis).cost(basis.functions),
+            "cost": self._costs_of(Census(basis, self.survey)).cost(basis.functions),
         }

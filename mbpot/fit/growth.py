@@ -25,9 +25,7 @@ from mbpot.fit.selection import Selector
 from mbpot.fit.stream import Advance
 from mbpot.fit.weighing import overall_error
 
-# The most of a pool that may be chosen: without losers there is no selection. The errors of
-# molecules go on falling with ever more functions, so they may keep more.
-KEPT, KEPT_FOR_MOLECULES = 0.4, 0.55
+KEPT = 0.55  # the most of a pool that may be chosen: without losers there is no selection
 SCARCE_ATOMS = 30_000  # with less data, a model is chosen again with the referee's frames too
 
 
@@ -45,7 +43,6 @@ class Growth:
     ) -> None:
         """It draws on these `shells`. With `tune`, the penalty is chosen again for each model."""
         self.catalogue, self.costs, self.shells = catalogue, costs, shells
-        self.kept = KEPT_FOR_MOLECULES if catalogue.bonded else KEPT
         self.is_tuned, self.penalty = tune, penalty
         self.chosen: dict[AnyFunction, float] = {}  # with what dropping each would lose
         self._lost: dict[AnyFunction, float] = {}
@@ -102,7 +99,7 @@ class Growth:
         informed = Selector(ridge, self.costs)
         blind, found = informed.without(problem.referee), []
         chosen = np.flatnonzero([f in self.chosen for f in ridge.basis.functions])
-        most = max(100, int(self.kept * len(pool)))
+        most = max(100, int(KEPT * len(pool)))
         for budget in budgets:
             chosen = blind.select(chosen, budget, most, self.penalty)
             candidate = self._judged(

@@ -52,8 +52,8 @@ def labelled(guide: Model, structures: Iterable[Atoms], floor: float = -np.inf) 
     """
     calculator = probes.bare_calculator(replace(guide, wall=None))
     return [
-        Frame(
-            *(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc),
+        Frame.of(
+            atoms,
             energy=max(calculator.get_potential_energy(atoms), floor * len(atoms))
             if len(atoms) > 3 or atoms.pbc.any()
             else None,

@@ -8,7 +8,7 @@ from mbpot.arrays import Floats
 from mbpot.basis.basis import Basis
 from mbpot.errors import InputError
 from mbpot.fit.predict import held_out_residuals
-from mbpot.fit.problem import FORCES, STRESS, Problem, volume
+from mbpot.fit.problem import FORCES, STRESS, Problem
 from mbpot.fit.progress import Progress
 from mbpot.fit.residuals import Residuals
 from mbpot.fit.ridge import FIRST_PENALTY, ridge_of
@@ -46,7 +46,7 @@ def _complaint_about_stresses(plain: Problem, trust: Floats, errors: Residuals) 
     """Compare the stresses with those that a fit to the other labels predicts."""
     sizes = np.array(
         [
-            0 if f.stress is None else (f.stress @ f.stress) * (volume(f) / len(f)) ** 2
+            0 if f.stress is None else (f.stress @ f.stress) * (f.volume / len(f)) ** 2
             for f in plain.frames
         ]
     )

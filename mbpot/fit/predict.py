@@ -12,7 +12,7 @@ from mbpot.engine.design import batches, system_of_frames
 from mbpot.engine.evaluator import Evaluator
 from mbpot.engine.threads import in_parallel
 from mbpot.fit import ranks
-from mbpot.fit.problem import Problem, label_counts, volume
+from mbpot.fit.problem import Problem, label_counts
 from mbpot.fit.residuals import Residuals
 from mbpot.model.model import Model
 
@@ -26,7 +26,7 @@ def predict(model: Model, frames: Sequence[Frame], threads: int | None = None) -
         for frame in batch:
             atoms = slice(stop, stop := stop + len(frame))
             has_stress = frame.pbc.all() or frame.stress is not None
-            stress = found.atom_virials[atoms].sum(0) / volume(frame) if has_stress else None
+            stress = found.atom_virials[atoms].sum(0) / frame.volume if has_stress else None
             energy = float(found.energies[atoms].sum())
             yield replace(frame, energy=energy, forces=found.forces[atoms], stress=stress)
 
@@ -34,7 +34,7 @@ def predict(model: Model, frames: Sequence[Frame], threads: int | None = None) -
 def residuals_of(frames: Sequence[Frame], predicted: Iterable[Frame]) -> Residuals:
     sums = np.zeros((3, len(frames), 3))
     for k, (frame, own) in enumerate(zip(frames, predicted, strict=True)):
-        scales = 1 / len(frame), 1, volume(frame) / len(frame)
+        scales = 1 / len(frame), 1, frame.volume / len(frame)
         for kind, name in enumerate(("energy", "forces", "stress")):
             if (label := getattr(frame, name)) is not None:
                 error = np.abs(getattr(own, name) - label) * scales[kind]

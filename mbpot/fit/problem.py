@@ -89,12 +89,8 @@ class Problem:
 def labels(frames: Sequence[Frame]) -> Floats:
     """Labels in the order of `Design.rows`, with zeros for those that have no weight anyway."""
     forces = [np.zeros(3 * len(f)) if f.forces is None else f.forces.ravel() for f in frames]
-    virials = [np.zeros(6) if f.stress is None else f.stress * volume(f) for f in frames]
+    virials = [np.zeros(6) if f.stress is None else f.stress * f.volume for f in frames]
     return np.concatenate([*forces, [f.energy or 0.0 for f in frames], *virials])
-
-
-def volume(frame: Frame) -> float:
-    return float(abs(np.linalg.det(frame.cell)))
 
 
 def label_counts(frames: Sequence[Frame]) -> Ints:

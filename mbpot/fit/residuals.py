@@ -8,7 +8,7 @@ from ase.units import GPa
 
 from mbpot.arrays import Floats, Ints
 from mbpot.data.frame import Frame
-from mbpot.fit.problem import members_of_groups, volume
+from mbpot.fit.problem import members_of_groups
 
 ALL = "all"
 UNITS = {"energy": "meV/atom", "forces": "meV/Å", "stress": "GPa"}
@@ -28,7 +28,7 @@ class Residuals(NamedTuple):
     def mean_errors(self, frames: Sequence[Frame]) -> Errors:
         """By group, in UNITS. The last entry, ALL, covers every frame."""
         units = np.array(
-            [[1e3, 1e3, 0 if f.stress is None else len(f) / volume(f) / GPa] for f in frames]
+            [[1e3, 1e3, 0 if f.stress is None else len(f) / f.volume / GPa] for f in frames]
         )
         groups = {
             f"{g} (group)" if g == ALL else g: m for g, m in members_of_groups(frames).items()

@@ -9,7 +9,7 @@ from mbpot.fit.problem import Problem
 from mbpot.fit.stream import BATCHES_PER_THREAD
 
 MAX_FUNCTIONS = 30_000
-_GRAM_RATE, _ROW_RATE = 2.5e10, 7e6  # multiply-adds, and functions × atoms, a second on a core
+_GRAM_RATE, _ROW_RATE = 4e10, 9e6  # multiply-adds, and functions × atoms, a second on a core
 
 
 def atom_count(problem: Problem) -> int:

@@ -5,6 +5,7 @@ Then one line grows on from there, with a shorter and a longer shell to draw on 
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from mbpot.errors import InputError
 from mbpot.fit import resources
 from mbpot.fit.catalogue import Catalogue
 from mbpot.fit.cost import Costs
-from mbpot.fit.growth import Candidate, Growth
+from mbpot.fit.growth import KEPT, Candidate, Growth
 from mbpot.fit.problem import Problem, sample
 from mbpot.fit.progress import Progress
 from mbpot.fit.residuals import ALL, UNITS
@@ -22,13 +23,30 @@ SCAN_ATOMS, SEARCH_ATOMS = 6_000, 60_000  # larger sets are searched on a sample
 STEP = 1.2  # between the costs of neighbouring models on the front
 SCAN_COST = 0.55  # in units of Costs.unit
 LEAST_REACH = 3.0  # the error may pause below this cost, until a hop or a shell is affordable
-LARGEST_POOL = 6_500
+SCAN_POOL = 450  # beyond the seed
+SMOOTHING = 0.5  # the width in ln(cost) over which the referee's noise is averaged out
 FLAT = 0.05  # the error "hardly falls" if doubling the cost lowers it by less than this share
 
 
-def largest_pool(problem: Problem, settings: Settings, costs: Costs) -> int:
+class Pace(NamedTuple):
+    """How boldly a line grows."""
+
+    pool: float  # candidates for each chosen function
+    largest_pool: int
+    wariness: float  # the gain asked of a larger model, for each function per label
+
+
+# A molecule's frames are all alike, so its labels go further, and its errors fall for longer.
+USUAL, FOR_MOLECULES = Pace(2.4, 4_800, 3), Pace(3.5, 6_500, 1)
+
+
+def _pace(catalogue: Catalogue) -> Pace:
+    return FOR_MOLECULES if catalogue.bonded else USUAL
+
+
+def largest_pool(problem: Problem, catalogue: Catalogue, settings: Settings, costs: Costs) -> int:
     affordable = 3000 * (settings.max_cost or np.inf) / costs.unit
-    return int(min(LARGEST_POOL, 600 + min(problem.label_count / 6, affordable)))
+    return int(min(_pace(catalogue).largest_pool, 600 + min(problem.label_count / 6, affordable)))
 
 
 def estimated_seconds(problem: Problem, pool: int) -> float:
@@ -67,11 +85,11 @@ def search(
 
     problem = sample(problem, SEARCH_ATOMS)
     front = growth.rescored(problem, cheap)
-    pool_limit = largest_pool(problem, settings, costs)
+    pace, pool_limit = _pace(catalogue), largest_pool(problem, catalogue, settings, costs)
     later = budgets[max(len(early) - 2, 0) :]
     for first in range(0, len(later), 2):
         pair = later[first : first + 2].tolist()
-        size = min(400 + int(3.5 * len(growth.chosen)), pool_limit)
+        size = min(400 + int(pace.pool * len(growth.chosen)), pool_limit)
         pool = growth.next_pool(size, with_scouts=first > 0)
         if advice := resources.shortage(problem, len(pool)):
             progress.say(f"warning: the search stops early, as {advice}")
@@ -80,11 +98,9 @@ def search(
         front += growth.round(problem, pool, pair, progress.advance)
         progress.say(_line_about(front[-1]))
         # The fewer labels there are to a function, the more a larger model has to promise.
-        # A molecule's frames are all alike, so its labels go further.
-        wariness = 1 if catalogue.bonded else 3
-        least_gain = FLAT + wariness * len(growth.chosen) / problem.label_count
+        least_gain = FLAT + pace.wariness * len(growth.chosen) / problem.label_count
         is_flat = pair[-1] > LEAST_REACH * costs.unit and _gain(front, pair[-1]) < least_gain
-        if is_flat or len(growth.chosen) > 0.9 * growth.kept * pool_limit:
+        if is_flat or len(growth.chosen) > 0.9 * KEPT * pool_limit:
             break
     return _useful(pareto(front))
 
@@ -102,7 +118,7 @@ def _scan(growth: Growth, problem: Problem, budgets: Sequence[float]) -> list[Ca
     if not budgets:
         return []
     growth.scan(problem, seed, budgets[-1:])
-    return growth.scan(problem, growth.next_pool(len(seed) + 250), budgets)
+    return growth.scan(problem, growth.next_pool(len(seed) + SCAN_POOL), budgets)
 
 
 def _gain(front: Sequence[Candidate], budget: float) -> float:
@@ -134,4 +150,12 @@ def _useful(front: list[Candidate]) -> list[Candidate]:
 
 def knee(front: Sequence[Candidate]) -> Candidate:
     """The model past which the error hardly falls: the best if cost counts as FLAT says."""
-    return min(front, key=lambda c: np.sqrt(c.loss) * (1 - FLAT) ** -np.log2(c.cost))
+    costs = np.log([candidate.cost for candidate in front])
+    scores = np.log([c.loss for c in front]) / 2 - costs * np.log2(1 - FLAT)
+
+    def smoothed(cost: float) -> float:
+        weights = np.exp(-(((costs - cost) / SMOOTHING) ** 2) / 4)
+        line = np.column_stack([weights, weights * (costs - cost)])
+        return float(np.linalg.lstsq(line, weights * scores)[0][0])
+
+    return front[int(np.argmin([smoothed(cost) for cost in costs]))]

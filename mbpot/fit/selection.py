@@ -20,10 +20,10 @@ from mbpot.engine.threads import in_parallel
 from mbpot.fit.cost import Costs
 from mbpot.fit.ridge import Ridge
 
-OVERSHOOT = 1.5  # a set is grown to this times its budget, then pruned back
+OVERSHOOT = 1.25  # a set is grown to this times its budget, then pruned back
 # Each function is also charged this share of the budget. Those whose parts are all paid for
 # would otherwise crowd in, to fit noise.
-FEE, LARGEST_FEE = 3e-3, 6e-3  # the second in units of Costs.unit
+FEE, LARGEST_FEE = 7e-4, 1.8e-3  # the second in units of Costs.unit
 LOOK_AHEAD = 24
 DEPENDENT = 1e-13  # a column with less of its length left adds nothing
 LARGEST_GROUP = 200  # parts with more users than this are too central to drop

@@ -10,9 +10,9 @@ import pytest
 from ase.build import bulk
 from hypothesis import given
 from hypothesis import strategies as st
-from specimens import frame_of, random_model
+from specimens import random_model
 
-from mbpot import InputError, Selection, Settings, read_frames, select, select_frames
+from mbpot import Frame, InputError, Selection, Settings, read_frames, select, select_frames
 from mbpot.active import selection
 from mbpot.active.candidates import Describer
 from mbpot.active.information import CALM, FAINT, Information, Tempering, greedy, lower_covariance
@@ -40,7 +40,7 @@ def rattled(count, size, seed=0, symbols="Si2"):
         atoms = bulk("Si", a=rng.uniform(5.4, 5.5))
         atoms.symbols = symbols
         atoms.rattle(size, rng=rng)
-        frames.append(frame_of(atoms, source=f"{symbols} {size} {k}"))
+        frames.append(Frame.of(atoms, source=f"{symbols} {size} {k}"))
     return frames
 
 
@@ -201,5 +201,5 @@ def test_bad_requests_are_refused_and_lose_nothing(silicon, tmp_path):
     with pytest.raises(InputError, match="no frame of the pool is new"):
         select([pool], output, Selection(1), [labelled])
     with pytest.raises(InputError, match="unknown element Cu"):
-        select_frames([frame_of(bulk("Cu"))], random_model(), Selection(1))
+        select_frames([Frame.of(bulk("Cu"))], random_model(), Selection(1))
     assert len(read_frames([labelled])) == 5 and not output.exists()

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from ase import Atoms
 from ase.build import bulk
-from specimens import STRUCTURES, frame_of, random_model, scattered
+from specimens import STRUCTURES, random_model, scattered
 
-from mbpot import InputError, MBSGCalculator, Settings, fit_model, load_model, save_model
+from mbpot import Frame, InputError, MBSGCalculator, Settings, fit_model, load_model, save_model
 from mbpot.engine.design import Design
 from mbpot.model.uncertainty import Sketch, Uncertainty
 from mbpot.plugin.driver import run_lammps, structure_commands
@@ -59,7 +59,7 @@ def lammps_grades(model, atoms, folder, units="metal", ranks=1, style="", comman
 def test_calculator_matches_the_design_matrix(ternary, name):
     atoms, tables, design = STRUCTURES[name], ternary.uncertainty, Design(ternary.basis)
     elements, count = ternary.basis.elements_of(atoms.numbers), len(atoms)
-    values = design.values([frame_of(atoms)], np.arange(count))[:-1].T
+    values = design.values([Frame.of(atoms)], np.arange(count))[:-1].T
     columns = np.hstack([np.eye(3)[elements], values])
     grades = np.linalg.norm(columns @ tables.grade.matrix, axis=1) / tables.norms[elements]
     assert ask(ternary, "gamma", atoms) == pytest.approx(grades, rel=1e-10)
@@ -67,7 +67,7 @@ def test_calculator_matches_the_design_matrix(ternary, name):
     sketch, noise = tables.posterior.matrix, tables.noise
     energy = noise[0, 0] + noise[0, 1] * np.sum((columns.mean(axis=0) @ sketch) ** 2)
     assert ask(ternary, "energy_std", atoms) == pytest.approx(count * np.sqrt(energy))
-    spread = ((design.rows([frame_of(atoms)])[:-1, : 3 * count].T @ sketch[3:]) ** 2).sum(axis=1)
+    spread = ((design.rows([Frame.of(atoms)])[:-1, : 3 * count].T @ sketch[3:]) ** 2).sum(axis=1)
     floor, factor = np.repeat(noise[1 + elements], 3, axis=0).T
     assert ask(ternary, "forces_std", atoms).ravel() == pytest.approx(
         np.sqrt(floor + factor * spread)
@@ -166,7 +166,7 @@ def test_duplicates_a_rare_element_and_few_rows():
     for atoms in structures[:-1]:
         atoms.numbers[2] = 8
     frames = [
-        frame_of(a, energy=-1.0 * k, forces=np.ones((3, 3))) for k, a in enumerate(structures)
+        Frame.of(a, energy=-1.0 * k, forces=np.ones((3, 3))) for k, a in enumerate(structures)
     ]
     fitted = fit_model(frames, Settings(repair=False, penalty=1e-8), basis=model.basis)
     grades = np.array([ask(fitted, "gamma", atoms) for atoms in structures])

@@ -5,8 +5,9 @@ import pytest
 from ase import Atoms
 from hypothesis import given
 from hypothesis import strategies as st
-from specimens import NUMBERS, frame_of, random_model
+from specimens import NUMBERS, random_model
 
+from mbpot import Frame
 from mbpot.basis.angles import SHAPES, Bond, Function, bond_count, functions_of
 from mbpot.basis.elements import element_weights
 from mbpot.basis.index_sets import missing_blocks, neighbours, total_degree
@@ -19,7 +20,7 @@ def energies_of(functions, frames=400):
     rng, basis = np.random.default_rng(0), random_model().basis.with_functions(functions)
     grid = 2.2 * np.indices((3, 2, 2)).reshape(3, -1).T
     clusters = [
-        frame_of(Atoms(rng.choice(NUMBERS, 12), grid + rng.uniform(-0.5, 0.5, (12, 3))))
+        Frame.of(Atoms(rng.choice(NUMBERS, 12), grid + rng.uniform(-0.5, 0.5, (12, 3))))
         for _ in range(frames)
     ]
     values = Design(basis).values(clusters, np.repeat(np.arange(frames), 12))[:-1]

@@ -10,9 +10,9 @@ from ase.calculators.fd import calculate_numerical_forces, calculate_numerical_s
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
-from specimens import STARS, STRUCTURES, assert_close, evaluated, frame_of, random_model
+from specimens import STARS, STRUCTURES, assert_close, evaluated, random_model
 
-from mbpot import InputError, save_model
+from mbpot import Frame, InputError, save_model
 from mbpot.basis.angles import SHAPES
 from mbpot.basis.polynomials import Family
 from mbpot.engine.design import Design
@@ -61,7 +61,7 @@ def test_each_shape_alone_with_high_orders(shape, descriptor, lmp, tmp_path):
     atoms = evaluated(model, STRUCTURES["open"])
     assert_close(atoms.get_potential_energies(), expected / scale)
     assert_close(atoms.get_forces(), calculate_numerical_forces(atoms, 1e-5), 1e-6)
-    rows = Design(model.basis).rows([frame_of(atoms)])
+    rows = Design(model.basis).rows([Frame.of(atoms)])
     assert_close(model.coefficients @ rows[:-1, :27], atoms.get_forces().ravel())
     save_model(model, tmp_path / "m.mbsg")
     assert_lammps_agrees(single_point(atoms, TYPES, pair(tmp_path / "m.mbsg"), lmp=lmp), atoms)
@@ -70,7 +70,7 @@ def test_each_shape_alone_with_high_orders(shape, descriptor, lmp, tmp_path):
 def test_design_rows_equal_numba(specimen):
     model = replace(specimen[0], wall=None)
     structures = [evaluated(model, atoms) for atoms in STRUCTURES.values()]
-    rows = np.append(model.coefficients, 1) @ Design(model.basis).rows([*map(frame_of, structures)])
+    rows = np.append(model.coefficients, 1) @ Design(model.basis).rows([*map(Frame.of, structures)])
     forces, energies, virials = np.split(rows, [-7 * len(structures), -6 * len(structures)])
     assert_close(forces, np.concatenate([atoms.get_forces().ravel() for atoms in structures]))
     for atoms, energy, virial in zip(structures, energies, virials.reshape(-1, 6), strict=True):

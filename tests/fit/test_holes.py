@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from ase.build import bulk, molecule
 from ase.calculators.emt import EMT
-from specimens import assert_close, evaluated, frame_of
+from specimens import assert_close, evaluated
 
-from mbpot import Settings, fit_model, load_model, model_errors
+from mbpot import Frame, Settings, fit_model, load_model, model_errors
 from mbpot.fit import probes
 from mbpot.fit.bounds import LEAST_RISE, Bounds
 from mbpot.fit.fitting import SILENT, Fitting
@@ -90,7 +90,7 @@ def test_data_without_thermal_motion_still_gives_a_stable_model():
         atoms.rattle(0.003, seed=k)
         atoms.calc = EMT()
         frames.append(
-            frame_of(atoms, energy=atoms.get_potential_energy(), forces=atoms.get_forces())
+            Frame.of(atoms, energy=atoms.get_potential_energy(), forces=atoms.get_forces())
         )
     model, crystal = fit_model(frames, Settings(max_cost=0.3)), bulk("Cu", cubic=True).repeat(2)
     walk = [energy for _, energy in islice(probes.hot_walk(model, crystal, 0.3, seed=7), 2000)]

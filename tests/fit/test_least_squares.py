@@ -9,10 +9,10 @@ from ase import Atoms
 from ase.build import bulk
 from ase.calculators.lj import LennardJones
 from ase.calculators.mixing import SumCalculator
-from specimens import assert_close, evaluated, frame_of
+from specimens import assert_close, evaluated
 from toy import OFFSETS, QUICK, alloys, changed
 
-from mbpot import InputError, MBSGCalculator, fit_model, model_errors
+from mbpot import Frame, InputError, MBSGCalculator, fit_model, model_errors
 from mbpot.engine.design import Design
 from mbpot.fit.labels import pose
 from mbpot.fit.predict import predict
@@ -74,7 +74,7 @@ def test_shifting_an_element_changes_only_its_one_body_energy(model):
 @pytest.mark.parametrize("as_frames", [True, False])
 def test_isolated_atoms_set_the_one_body_energies(as_frames):
     known = {symbol: OFFSETS[symbol] + 3.0 for symbol in ("Cu", "Ag")}
-    lone = [frame_of(Atoms(symbol), energy=energy) for symbol, energy in known.items()]
+    lone = [Frame.of(Atoms(symbol), energy=energy) for symbol, energy in known.items()]
     settings = QUICK if as_frames else replace(QUICK, isolated_energies=known)
     model = fit_model(FRAMES + lone * as_frames, settings)
     assert model.one_body.tolist() == list(known.values())
@@ -83,7 +83,7 @@ def test_isolated_atoms_set_the_one_body_energies(as_frames):
 
 def test_one_atom_crystals_are_training_data():
     crystals = [
-        frame_of(bulk("Cu", a=a), energy=(a - 3.6) ** 2 - 4) for a in np.linspace(3.3, 3.9, 15)
+        Frame.of(bulk("Cu", a=a), energy=(a - 3.6) ** 2 - 4) for a in np.linspace(3.3, 3.9, 15)
     ]
     energy = evaluated(fit_model(crystals, QUICK), bulk("Cu", a=3.71)).get_potential_energy()
     assert energy == pytest.approx(0.11**2 - 4, abs=2e-3)

@@ -9,9 +9,13 @@ from toy import QUICK, alloys
 
 from mbpot import Settings, fit_model, model_errors
 from mbpot.basis.index_sets import block_of, missing_blocks, total_degree
-from mbpot.fit.cost import FunctionCount
+from mbpot.fit.catalogue import SEED_DEGREES
+from mbpot.fit.census import Census
+from mbpot.fit.cost import FunctionCount, RunTime
 from mbpot.fit.fitting import SILENT, Fitting
+from mbpot.fit.growth import Candidate
 from mbpot.fit.ridge import Ridge
+from mbpot.fit.search import knee
 from mbpot.fit.selection import Selector
 from mbpot.fit.stream import normal_equations
 
@@ -56,7 +60,9 @@ def test_the_front_is_admissible_within_budget_and_ever_better(front):
     for candidate in front.found:
         functions = candidate.basis.functions
         assert not missing_blocks(set(map(block_of, functions)))
-        assert front.costs(candidate.basis).cost(functions) == pytest.approx(candidate.cost)
+        assert RunTime(Census(candidate.basis, front.survey)).cost(functions) == pytest.approx(
+            candidate.cost
+        )
 
 
 def test_the_sparse_grid_beats_total_degree_at_equal_size():
@@ -70,7 +76,7 @@ def test_the_sparse_grid_beats_total_degree_at_equal_size():
 
 
 def test_the_pool_outgrows_any_first_one(front):
-    first = set(total_degree({2: 8, 3: 7, 42: 5, 53: 3}))
+    first = set(total_degree(SEED_DEGREES))
     plain = {
         f._replace(bonds=tuple(b._replace(shell=0) for b in f.bonds))
         for f in front.default.functions
@@ -93,3 +99,11 @@ def test_a_handful_of_frames_still_gives_a_model(count):
     model = fit_model(frames, Settings(max_cost=0.3))
     size = 1e3 * np.mean([abs(frame.forces).mean() for frame in frames])
     assert model_errors(model, frames)["all"]["forces"]["mae"] < 0.5 * size
+
+
+def test_one_lucky_model_does_not_move_the_knee():
+    """The error 1 + 0.15 / cost falls by 5% for a doubling near cost 1.9."""
+    costs = 0.1 * 1.2 ** np.arange(25)
+    errors = (1 + 0.15 / costs) * np.where(np.arange(25) == 11, 0.95, 1)
+    front = [Candidate(None, c, e**2, 0) for c, e in zip(costs, errors, strict=True)]
+    assert 1.5 < knee(front).cost < 2.7

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from ase.build import molecule
 from ase.calculators.emt import EMT
-from specimens import assert_close, frame_of
+from specimens import assert_close
 from toy import QUICK, alloys
 
-from mbpot import InputError, Settings, fit_model, load_model, model_errors, save_model
+from mbpot import Frame, InputError, Settings, fit_model, load_model, model_errors, save_model
 from mbpot.basis import trees
 from mbpot.basis.angles import Function
 from mbpot.basis.distances import DistanceFunction, bodies_of, of_degree
@@ -43,7 +43,7 @@ def molecules(count, seed=0):
         atoms.rattle(0.05, rng=rng)
         atoms.calc = EMT()
         frames.append(
-            frame_of(atoms, energy=atoms.get_potential_energy(), forces=atoms.get_forces())
+            Frame.of(atoms, energy=atoms.get_potential_energy(), forces=atoms.get_forces())
         )
     return frames
 

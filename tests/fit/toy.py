@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 from ase.build import bulk
 from ase.calculators.emt import EMT
-from specimens import frame_of
 
-from mbpot import Settings
+from mbpot import Frame, Settings
 
 QUICK = Settings(degree=6, repair=False)
 OFFSETS = {"Cu": -3.1, "Ag": -250.4, "Au": 17.3, "Ni": -1.2, "Pd": -8.0}
@@ -24,7 +23,7 @@ def alloys(count=30, symbols=("Cu", "Ag"), seed=0, repeat=(2, 1, 1)):
         atoms.calc = EMT()
         energy = atoms.get_potential_energy() + sum(OFFSETS[s] for s in atoms.symbols)
         labels = {"energy": energy, "forces": atoms.get_forces(), "stress": atoms.get_stress()}
-        frames.append(frame_of(atoms, **labels, group="ab"[k % 2], source=f"toy, frame {k + 1}"))
+        frames.append(Frame.of(atoms, **labels, group="ab"[k % 2], source=f"toy, frame {k + 1}"))
     return frames
 
 
