@@ -100,7 +100,7 @@ class Evaluator:
 
     def _scratches_for(self, system: System, threads: int) -> list[Scratch]:
         most = (system.first[1:] - system.first[:-1]).max(initial=0)
-        if len(self._scratches) < threads or self._scratches[0].neighbours.shape[1] <= most:
+        if len(self._scratches) < threads or len(self._scratches[0].neighbours) <= most:
             sizes = self.products.sizes
             self._scratches = [new_scratch(self.sums, sizes, system) for _ in range(threads)]
         return self._scratches

@@ -166,3 +166,15 @@ def test_dynamics_reuse_the_neighbour_list(specimen, monkeypatch):
         atoms.get_forces()
         assert len(built) == 1 + (step >= 8)
     assert_close(atoms.get_forces(), evaluated(specimen[0], atoms).get_forces())
+
+
+def test_working_memory_grows_with_the_neighbours_and_is_then_kept():
+    atoms, far_apart = evaluated(SMALL, STRUCTURES["open"]), 20 * STRUCTURES["open"].positions
+    for close in range(1, len(atoms) + 1):
+        atoms.positions = np.vstack([STRUCTURES["open"].positions[:close], far_apart[close:]])
+        assert_close(atoms.get_potential_energies(), brute_force.atom_energies(SMALL, atoms))
+        (scratch,) = atoms.calc._evaluate._scratches
+        assert len(scratch.neighbours) > np.diff(atoms.calc._neighbours.first).max()
+    atoms.rattle(0.001, seed=0)
+    atoms.get_forces()
+    assert atoms.calc._evaluate._scratches[0] is scratch
