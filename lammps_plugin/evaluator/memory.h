@@ -50,6 +50,12 @@ INLINE void load_sites(const Quad *sites, Atom &&atom, Doubles (&out)[4]) {
   out[1] = _mm512_shuffle_f64x2(odd_low, odd_high, 0x88);
   out[2] = _mm512_shuffle_f64x2(even_low, even_high, 0xDD);
   out[3] = _mm512_shuffle_f64x2(odd_low, odd_high, 0xDD);
+#elif defined(MBSG_AVX2)
+  FOR_UNROLLED (int k = 0; k < 4; k += 2) {
+    const __m256d even = _mm256_loadu2_m128d(sites[atom(2)].data + k, sites[atom(0)].data + k),
+                  odd = _mm256_loadu2_m128d(sites[atom(3)].data + k, sites[atom(1)].data + k);
+    out[k] = _mm256_unpacklo_pd(even, odd), out[k + 1] = _mm256_unpackhi_pd(even, odd);
+  }
 #else
   FOR_UNROLLED (int k = 0; k < 4; ++k) {
     Doubles field;
@@ -81,6 +87,18 @@ INLINE void measure_list(const System &system, int i, float *squares) {
 // A cutoff's square, so far up that rounding in `measure_list` loses no neighbour.
 INLINE float square_above(double cutoff) { return float(cutoff * cutoff * (1 + 1e-6)); }
 
+#if defined(MBSG_AVX2)
+// AVX2 has no compress. For each mask of eight bits, the places of those that are set.
+constexpr struct SetBits {
+  unsigned char places[256][8] = {};
+  constexpr SetBits() {
+    for (int bits = 0; bits < 256; ++bits)
+      for (int k = 0, found = 0; k < 8; ++k)
+        if (bits >> k & 1) places[bits][found++] = k;
+  }
+} SET_BITS;
+#endif
+
 // Copy to `kept` those of atom i's list with low <= square < high, and return their count.
 // `kept` has LIST_PADDING.
 INLINE int select_between(float low, float high, const System &system, int i, const float *squares,
@@ -99,6 +117,20 @@ INLINE int select_between(float low, float high, const System &system, int i, co
     const __m512i atoms =
         _mm512_maskz_loadu_epi32(present, listed + first) & _mm512_set1_epi32(mask);
     _mm512_storeu_si512(kept + found, _mm512_mask_compress_epi32(atoms, inside, atoms));
+    found += __builtin_popcount(inside);
+  }
+#elif defined(MBSG_AVX2)
+  for (int first = 0; first < count; first += 8) {
+    const __m256i present = _mm256_cmpgt_epi32(_mm256_set1_epi32(count - first),
+                                               _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    const __m256 square = _mm256_loadu_ps(squares + first);
+    const int inside =
+        _mm256_movemask_ps(__m256(present & __m256i(square >= low) & __m256i(square < high)));
+    const __m256i atoms = _mm256_maskload_epi32(listed + first, present) & _mm256_set1_epi32(mask);
+    const __m256i places = _mm256_cvtepu8_epi32(
+        _mm_loadl_epi64(reinterpret_cast<const __m128i *>(SET_BITS.places[inside])));
+    _mm256_storeu_si256(reinterpret_cast<__m256i *>(kept + found),
+                        _mm256_permutevar8x32_epi32(atoms, places));
     found += __builtin_popcount(inside);
   }
 #else
