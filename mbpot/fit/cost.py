@@ -21,22 +21,22 @@ from mbpot.model.couplings import complex_factors, entries
 
 # Nanoseconds for each unit of work, from benchmarks/calibrate.py.
 RATES = {
-    "atom": 44.0,  # what LAMMPS does for an atom besides the pair style
-    "listed": 1.3,  # a neighbour within the cutoff plus the skin
-    "relisted": 1.3,  # the same, for the two passes of the sent bonds
-    "sweep": 8.5,  # picking the neighbours of one shell
-    "slot": 2.0,  # gathering a neighbour, and scattering its force
+    "atom": 20.0,  # what LAMMPS does for an atom besides the pair style
+    "listed": 1.7,  # a neighbour within the cutoff plus the skin
+    "relisted": 2.0,  # the same, for the two passes of the sent bonds
+    "sweep": 11.0,  # picking the neighbours of one shell
+    "slot": 0.5,  # gathering a neighbour, and scattering its force
     "element": 0.085,  # telling a slot's element from one other
-    "channel": 0.12,  # a radial channel in a slot
-    "harmonic": 0.16,  # a component of Y in a slot
-    "run": 0.135,  # the same, in each sweep that has sums of it
-    "sum": 0.043,  # a component of a sum in a slot
-    "far": 1.3,  # a sent component in a slot
-    "entry": 0.16,  # an entry of a hop's coupling
-    "complex": 0.09,  # a complex factor of a couple
-    "step": 0.2,  # a coupling of two branches
-    "branch": 0.45,  # a branch
-    "dot": 0.04,  # a component of a dot product
+    "channel": 0.08,  # a radial channel in a slot
+    "harmonic": 0.093,  # a component of Y in a slot
+    "run": 0.13,  # the same, in each sweep that has sums of it
+    "sum": 0.041,  # a component of a sum in a slot
+    "far": 2.0,  # a sent component in a slot
+    "entry": 0.13,  # an entry of a hop's coupling
+    "complex": 0.1,  # a complex factor of a couple
+    "step": 0.135,  # a coupling of two branches
+    "branch": 0.33,  # a branch
+    "dot": 0.037,  # a component of a dot product
     "sorted": 28.0,  # a neighbour of a body's root
     "kind": 1.0,  # looking for one kind of body
     "pair": 5.3,  # a distance in a body
