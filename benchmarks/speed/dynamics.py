@@ -10,7 +10,7 @@ import numpy as np
 from ase import Atoms, units
 from ase.build import bulk, molecule
 from ase.md.verlet import VelocityVerlet
-from peak import peak, share_of_peak
+from peak import HAS_AVX512, peak, share_of_peak
 from rows import Row, fresh_python, seconds
 from timing import OUTPUT, SHARED, crystal_commands, mbsg, standing, step_time, thermalised
 
@@ -54,7 +54,7 @@ def lammps(conda_lmp: str) -> Iterator[Row]:
 
     yield Row("core", "multiply-add peak", f"{peak() / 1e3:.0f} per ns")
     yield row("Mo", usual)
-    for options in ("precision mixed", "simd avx2", "simd avx2 precision mixed"):
+    for options in ["precision mixed"] + HAS_AVX512 * ["simd avx2", "simd avx2 precision mixed"]:
         yield row(f"`{options}`", usual, options=options, has_peer=False)
     yield row("a small model without hops", usual, without_hops(), has_peer=False)
     yield row("liquid, 5000 K", thermalised("Mo", pair, 5000))
