@@ -69,7 +69,10 @@ def reweighed(plain: Problem, errors: Residuals, settings: Settings) -> tuple[Pr
         error /= typical(error, errors.counts[:, kind] * (weights[:, kind] > 0))
         soft = SOFT if kind == FORCES else 4 * SOFT
         weights[:, kind] /= np.hypot(1, error / soft) * np.hypot(1, error / (HARD / SOFT * soft))
-    losses = np.maximum((weights * squared).sum(axis=0), 1e-30)
+    # The user's heavier frames count as ordinary ones, or the balance would cancel their weight.
+    own = np.array([frame.weight for frame in plain.frames])
+    ordinary = np.minimum(max(np.median(own), 1) / own, 1)[:, None]
+    losses = np.maximum((ordinary * weights * squared).sum(axis=0), 1e-30)
     # Each kind gets its share of the loss, measured against the forces if there are any.
     has_forces = settings.force_weight > 0 and weights[:, FORCES].any()
     anchor = FORCES if has_forces else ENERGY if weights[:, ENERGY].any() else STRESS

@@ -124,6 +124,15 @@ def test_a_heavier_group_is_fitted_better(model):
     assert force_error(heavy, FRAMES[1::2]) > force_error(model, FRAMES[1::2])
 
 
+def test_a_heavier_group_does_not_lower_the_weight_of_all_stresses():
+    frames = FRAMES + changed(UNSEEN[:8], forces=lambda _: None, group=lambda _: "strained")
+    plain, heavy = (
+        fit_model(frames, replace(QUICK, group_weights={"strained": weight})).record["weights"]
+        for weight in (1, 1000)
+    )
+    assert heavy["stress"] == pytest.approx(plain["stress"], rel=0.5)
+
+
 @pytest.mark.parametrize(("factor", "advice"), [(-1, "--stress-sign"), (160.2, "--stress-unit")])
 def test_stresses_that_contradict_the_forces_are_caught(factor, advice):
     with pytest.raises(InputError, match=advice):
