@@ -145,11 +145,12 @@ class Fitting:
         wall = None
         if self.settings.repair:
             solution, wall, record["stress_test"] = self._repair.close_holes(ridge, solution)
-        held_out = searched and searched.errors
-        held_out = held_out or held_out_residuals(problem, basis, solution.held_out).mean_errors(
+        refereed = searched.errors if searched else None
+        model = problem.model(basis, solution.whole)
+        model = with_uncertainty(model, problem, ridge, solution, refereed)
+        held_out = refereed or held_out_residuals(problem, basis, solution.held_out).mean_errors(
             problem.frames
         )
-        model = with_uncertainty(problem.model(basis, solution.whole), problem, ridge, solution)
         record["errors"] = {"cross-validation": held_out}
         return replace(model, baseline=describe(self.settings.baseline), record=record, wall=wall)
 

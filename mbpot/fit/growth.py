@@ -20,6 +20,7 @@ from mbpot.fit.pool import Frontier
 from mbpot.fit.predict import held_out_residuals
 from mbpot.fit.problem import Problem
 from mbpot.fit.residuals import Errors
+from mbpot.fit.resources import atom_count
 from mbpot.fit.ridge import Ridge, ridge_of
 from mbpot.fit.selection import Selector
 from mbpot.fit.stream import Advance
@@ -105,7 +106,7 @@ class Growth:
             candidate = self._judged(
                 problem, ridge, chosen, blind.cost(chosen), budget == budgets[0]
             )
-            if sum(map(len, problem.frames)) < SCARCE_ATOMS:
+            if atom_count(problem) < SCARCE_ATOMS:
                 final = informed.select(chosen, budget, most, self.penalty)
                 candidate = candidate._replace(
                     basis=_subset(ridge, final), cost=informed.cost(final)
@@ -128,7 +129,7 @@ class Growth:
             ridge.fit(chosen, self.penalty, tune and self.is_tuned),
         )
         self.penalty = solution.penalty
-        unseen = problem.subset(np.flatnonzero(problem.folds == problem.referee))
+        unseen = problem.referees_frames()
         found = held_out_residuals(unseen, basis, solution.held_out)
         loss = overall_error(found, unseen.weights) ** 2
         return Candidate(basis, cost, loss, self.penalty, found.mean_errors(unseen.frames))

@@ -57,6 +57,9 @@ class Problem:
         weights = self.weights[chosen] * np.reshape(boost, (-1, 1))
         return replace(self, frames=frames, folds=self.folds[chosen], weights=weights)
 
+    def referees_frames(self) -> "Problem":
+        return self.subset(np.flatnonzero(self.folds == self.referee))
+
     def model(self, basis: Basis, solution: Floats) -> Model:
         """`solution` lists the one-body corrections, then the coefficients."""
         corrections, coefficients = np.split(solution, [len(self.numbers)])

@@ -14,7 +14,11 @@ from mbpot.engine.design import BATCH_ATOMS, Design, batches, system_of_frames
 from mbpot.engine.threads import in_parallel
 from mbpot.engine.uncertainty import Projector
 from mbpot.fit import ranks
+from mbpot.fit.growth import SCARCE_ATOMS
+from mbpot.fit.predict import held_out_residuals
 from mbpot.fit.problem import ENERGY, FORCES, Problem
+from mbpot.fit.residuals import ALL, Errors
+from mbpot.fit.resources import atom_count
 from mbpot.fit.ridge import Ridge, Solution
 from mbpot.model.model import Model
 from mbpot.model.uncertainty import Sketch, Uncertainty
@@ -27,8 +31,10 @@ CALIBRATION_ATOMS = 12_000
 COVERAGE = 0.9
 
 
-def with_uncertainty(model: Model, problem: Problem, ridge: Ridge, solution: Solution) -> Model:
-    """`ridge` and `solution` are those of the model's own basis."""
+def with_uncertainty(
+    model: Model, problem: Problem, ridge: Ridge, solution: Solution, refereed: Errors | None
+) -> Model:
+    """`ridge` and `solution` are those of the model's own basis, and `refereed` its search's."""
     penalties = ridge.diagonal(solution.penalty)
     grade, norms = _grade(model.basis, problem, np.maximum(penalties, LEAST_PENALTY))
 
@@ -39,6 +45,8 @@ def with_uncertainty(model: Model, problem: Problem, ridge: Ridge, solution: Sol
         for left_out in (0, *ridge.grams)
     )
     noise = _calibrated(model.basis, problem, solution, [sketch.matrix for sketch in held_out])
+    if refereed and atom_count(problem) < SCARCE_ATOMS:
+        noise *= _optimism(model.basis, problem, solution, refereed) ** 2
     return replace(model, uncertainty=Uncertainty(grade, norms, whole, noise))
 
 
@@ -120,6 +128,18 @@ def _calibrated(
         if variances[own].any():
             noise[row] = _interval(errors[own], variances[own])
     return noise
+
+
+def _optimism(basis: Basis, problem: Problem, solution: Solution, refereed: Errors) -> Floats:
+    """(1 + elements, 1) how far cross-validation understates the errors of a basis that every fold
+    helped to choose. The referee's errors are those of a basis that it had no say in."""
+    judged = problem.referees_frames()
+    own = held_out_residuals(judged, basis, solution.held_out).mean_errors(judged.frames)[ALL]
+    ratios = [
+        max(refereed[ALL][kind]["mae"] / max(own[kind]["mae"], 1e-9), 1) if kind in own else 1
+        for kind in ("energy", "forces")
+    ]
+    return np.repeat(ratios, [1, len(basis.numbers)])[:, None]
 
 
 def _interval(errors: Floats, variances: Floats) -> Floats:

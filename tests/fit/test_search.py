@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from toy import QUICK, alloys
 
-from mbpot import Settings, fit_model, model_errors
+from mbpot import MBSGCalculator, Settings, fit_model, model_errors
 from mbpot.basis.index_sets import block_of, missing_blocks, total_degree
 from mbpot.fit.catalogue import SEED_DEGREES
 from mbpot.fit.census import Census
@@ -107,3 +107,13 @@ def test_one_lucky_model_does_not_move_the_knee():
     errors = (1 + 0.15 / costs) * np.where(np.arange(25) == 11, 0.95, 1)
     front = [Candidate(None, c, e**2, 0) for c, e in zip(costs, errors, strict=True)]
     assert 1.5 < knee(front).cost < 2.7
+
+
+def test_error_bars_allow_for_functions_chosen_on_the_same_frames():
+    model = fit_model(alloys(100), Settings(max_cost=0.8, repair=False))
+    calculator, covered = MBSGCalculator(model), []
+    for frame in alloys(100, seed=1):
+        calculator.calculate(frame.to_atoms(), ["forces_std"])
+        found = calculator.results
+        covered.append(abs(found["forces"] - frame.forces) < 1.645 * found["forces_std"])
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.05)
