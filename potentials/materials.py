@@ -1,11 +1,12 @@
 """The data behind each shipped potential."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mbpot import Frame, read_frames
+from mbpot import Frame, Settings, read_frames
 
 FOLDER = Path(__file__).resolve().parent
 DATA = FOLDER.parent.parent / "shared" / "data"
@@ -20,6 +21,7 @@ class Material(NamedTuple):
     lacks: str
     crystal: str | None  # None for a molecule
     hot: float  # K, of the stability run
+    settings: Settings = Settings()
 
 
 ZUO = "Zuo et al., J. Phys. Chem. A 124, 731 (2020)"
@@ -77,6 +79,7 @@ MATERIALS = {
         FAR_OFF,
         "bcc",
         900,
+        Settings(group_weights={"Elastic": 300}),  # README.md says why
     ),
     "NbMoTaW": Material(
         "nbmotaw/NbMoTaW-{}",
@@ -116,10 +119,16 @@ def read_material(name: str) -> tuple[list[Frame], list[Frame]]:
     pattern = f"{MATERIALS[name].data}.extxyz.gz"
     if "{}" in pattern:
         training, test = (read_frames([DATA / pattern.format(part)]) for part in ("train", "test"))
-        return training, test
+        return [_without_bad_stress(f) for f in training] if name == "Li" else training, test
     frames = read_frames([DATA / pattern])
     is_test = np.random.default_rng(0).permutation(len(frames)) < len(frames) // 5
     return (
         [frame for frame, held in zip(frames, is_test, strict=True) if not held],
         [frame for frame, held in zip(frames, is_test, strict=True) if held],
     )
+
+
+def _without_bad_stress(frame: Frame) -> Frame:
+    """The stresses of lithium's sheared crystals contradict their energies, even in sign."""
+    is_sheared = frame.group == "Elastic" and abs(frame.stress[3:]).max() > 1e-5
+    return replace(frame, stress=None) if is_sheared else frame

@@ -1,4 +1,4 @@
-"""Refit shipped potentials with the default settings, and write their cards.
+"""Refit shipped potentials, and write their cards.
 
     python potentials/refit.py Mo Si [--keep-basis] [--cards-only]
 
@@ -27,7 +27,10 @@ def refit(name: str, folder: Path, keep_basis: bool = False) -> None:
             write_frames(frames, path)
         start = time.perf_counter()
         output, basis = folder / f"{name}.mbsg", name if keep_basis else None
-        done = train([training], output, [test], basis_from=basis, progress=progress, report=False)
+        settings = MATERIALS[name].settings
+        done = train(
+            [training], output, [test], settings, basis_from=basis, progress=progress, report=False
+        )
     print_model(done.model)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts KiB
     print(f"\n{name}: {time.perf_counter() - start:.0f} s, {peak:.2f} GiB at the peak", flush=True)

@@ -43,6 +43,11 @@ def test_lattice_elasticity_and_phonons(name):
     assert validation.warnings == []  # imaginary phonons are one
 
 
+def test_lithium_is_elastically_stable():
+    values = validate("Li", parts=["elastic"]).found.values
+    assert 1 < values["C11"] - values["C12"] < 3  # 2.2 GPa in the data's stresses
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_file_and_reference_come_from_the_data(name, tools):
     training, test = tools.read_material(name)
