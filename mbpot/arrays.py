@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[Any]  # of any width; NumPy's stubs would refuse their entries as list indices
-Bools = NDArray[np.bool_]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[Any]  # of any width: NumPy's stubs would refuse their entries as indices
+type Bools = NDArray[np.bool_]
 
 
 def table(rows: Sequence[Any], columns: int, dtype: type = np.int32) -> np.ndarray:

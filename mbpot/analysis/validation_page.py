@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 SCANS = ("compression", "dimer", "hot run")
 
 
-def write_validation(validation: "Validation", name: str, path: Path) -> Path:
+def write_validation(validation: Validation, name: str, path: Path) -> Path:
     found, source = validation.found, validation.reference.source
     scans = [curve for curve in found.curves if curve.startswith(SCANS)]
     others = [curve for curve in found.curves if curve not in scans]
@@ -47,7 +47,7 @@ def _numbers(found: Findings) -> dict[str, Any]:
     return {"values": found.values, "warnings": found.warnings, "curves": curves}
 
 
-def _figure(validation: "Validation", names: list[str]) -> Figure:
+def _figure(validation: Validation, names: list[str]) -> Figure:
     figure, axes = panels(len(names))
     for ax, name in zip(axes, names, strict=True):
         curve = validation.found.curves[name]

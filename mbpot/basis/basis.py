@@ -76,10 +76,10 @@ class Basis:
         reaches |= {(f.shell, trees.depth(f.shape)) for f in self.distances}
         return max(depth * float(self.shells[shell].cutoff.max()) for shell, depth in reaches)
 
-    def with_functions(self, functions: Iterable[AnyFunction]) -> "Basis":
+    def with_functions(self, functions: Iterable[AnyFunction]) -> Basis:
         return replace(self, functions=tuple(functions))
 
-    def trimmed(self) -> "Basis":
+    def trimmed(self) -> Basis:
         """The same functions, without the shells that none of them uses."""
         used = sorted(self.shells_in_use)
         angles = [

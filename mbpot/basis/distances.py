@@ -31,7 +31,7 @@ class DistanceFunction(NamedTuple):
         return 0
 
     @property
-    def body(self) -> "DistanceFunction":
+    def body(self) -> DistanceFunction:
         """The function of degree 0, which stands for the bodies that this one sums over."""
         return self._replace(degrees=(0,) * len(self.degrees))
 

@@ -77,7 +77,7 @@ def convert(
     typer.echo(f"wrote {len(frames)} frame{'s' * (len(frames) != 1)} to {output}")
 
 
-def _print_audit(audit: "Audit", most: int | None) -> None:
+def _print_audit(audit: Audit, most: int | None) -> None:
     table = functools.partial(print_table, most=most)
     groups = [(name, *astuple(counts)) for name, counts in audit.groups.items()]
     total = [("all", *astuple(audit.total))] if len(groups) > 1 else []

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mbpot.model.model import Model
 
 
-def _console() -> "Console":
+def _console() -> Console:
     from rich.console import Console
 
     console = Console(markup=False, emoji=False, highlight=False)
@@ -57,7 +57,7 @@ def print_errors(title: str, errors: Mapping[str, Mapping[str, Any]]) -> None:
         typer.echo(f" largest: {', '.join(largest)}")
 
 
-def print_model(model: "Model") -> None:
+def print_model(model: Model) -> None:
     from mbpot.analysis.summary import summary
 
     for name, errors in model.record.get("errors", {}).items():
@@ -68,7 +68,7 @@ def print_model(model: "Model") -> None:
 
 
 @contextmanager
-def progress_bar(is_shown: bool = True) -> Iterator["Progress"]:
+def progress_bar(is_shown: bool = True) -> Iterator[Progress]:
     """A bar on a terminal, and a line for each stage in a log file."""
     from rich import progress as bars
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
 
 
-def settings_of(config: Path | None, options: ReadOptions) -> "Settings":
+def settings_of(config: Path | None, options: ReadOptions) -> Settings:
     """The file's settings, overruled by the flags for reading data that were given."""
     from mbpot.fit.settings import Settings, read_settings
 

@@ -32,7 +32,7 @@ class Counts:
     stresses: int
 
     @classmethod
-    def of(cls, frames: Sequence[Frame]) -> "Counts":
+    def of(cls, frames: Sequence[Frame]) -> Counts:
         labels = ("energy", "forces", "stress")
         have = [sum(getattr(frame, label) is not None for frame in frames) for label in labels]
         return cls(len(frames), sum(map(len, frames)), *have)

@@ -22,10 +22,11 @@ class Frame:
     stress: Floats | None = None  # (6,) xx yy zz yz xz xy, positive under tension
     group: str = "default"
     weight: float = 1.0  # multiplies the frame's squared errors in the fit
+    label_weights: tuple[float, float, float] = (1.0, 1.0, 1.0)  # further: energy, forces, stress
     source: str = ""  # "FILE, frame N", for messages
 
     @classmethod
-    def of(cls, atoms: Atoms, **labels: Any) -> "Frame":
+    def of(cls, atoms: Atoms, **labels: Any) -> Frame:
         """A structure that needs no checks, with these labels. It shares the arrays of `atoms`."""
         return cls(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc, **labels)
 

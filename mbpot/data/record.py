@@ -31,7 +31,7 @@ class Record:
     unstated: tuple[str, ...] = ()  # the unit options that this format cannot do without
 
     @classmethod
-    def of(cls, atoms: Atoms) -> "Record":
+    def of(cls, atoms: Atoms) -> Record:
         """Takes the calculator's raw results: get_forces() would zero those on fixed atoms."""
         info, arrays = dict(atoms.info), dict(atoms.arrays)
         results = getattr(atoms.calc, "results", {})
@@ -48,7 +48,7 @@ def floats(value: Any, what: str, *shapes: tuple[int, ...]) -> Floats:
         value = value.removeprefix("_JSON").translate(_PLAIN).split()
     try:
         array = np.array(value, dtype=float)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         words = np.ravel(np.array(value, dtype=object))
         array = np.array([_number(str(word), what) for word in words])
     if not np.isfinite(array).all():

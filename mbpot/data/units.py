@@ -49,7 +49,7 @@ class Units:
     virial: float = -1.0  # gives stress times volume
 
     @classmethod
-    def of(cls, options: ReadOptions) -> "Units":
+    def of(cls, options: ReadOptions) -> Units:
         energy = _factor(options.energy_unit or "eV", ENERGIES, "energy_unit")
         length = _factor(options.length_unit or "angstrom", LENGTHS, "length_unit")
         force, stress = energy / length, energy / length**3

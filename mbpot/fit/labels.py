@@ -102,6 +102,7 @@ def pose(
     isolated |= {atomic_numbers[s]: energy for s, energy in settings.isolated_energies.items()}
 
     weights = (label_counts(frames) > 0) * counted * np.array([[f.weight] for f in frames])
+    weights *= [f.label_weights for f in frames]
     counts = composition(frames, numbers)
     if settings.total_energies:
         weights[:, ENERGY] *= counts.sum(axis=1) ** 2

@@ -52,12 +52,12 @@ class Problem:
         """How many numbers the fit sees."""
         return int((label_counts(self.frames) * (self.weights > 0)).sum())
 
-    def subset(self, chosen: Ints, boost: Floats | float = 1.0) -> "Problem":
+    def subset(self, chosen: Ints, boost: Floats | float = 1.0) -> Problem:
         frames = [self.frames[k] for k in chosen]
         weights = self.weights[chosen] * np.reshape(boost, (-1, 1))
         return replace(self, frames=frames, folds=self.folds[chosen], weights=weights)
 
-    def referees_frames(self) -> "Problem":
+    def referees_frames(self) -> Problem:
         return self.subset(np.flatnonzero(self.folds == self.referee))
 
     def model(self, basis: Basis, solution: Floats) -> Model:

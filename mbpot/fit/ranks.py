@@ -3,12 +3,10 @@
 import os
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from mbpot.arrays import Floats
 from mbpot.errors import InputError
-
-Item = TypeVar("Item")
 
 
 @cache
@@ -28,7 +26,7 @@ def is_first() -> bool:
     return world() is None or world().rank == 0
 
 
-def my_share(items: Sequence[Item]) -> Sequence[Item]:
+def my_share[Item](items: Sequence[Item]) -> Sequence[Item]:
     return items if world() is None else items[world().rank :: world().size]
 
 
@@ -40,6 +38,6 @@ def add_up(array: Floats) -> None:
         world().Allreduce(MPI.IN_PLACE, array)
 
 
-def agreed(value: Item) -> Item:
+def agreed[Item](value: Item) -> Item:
     """The first rank's value. Ranks on different CPUs may round a close decision differently."""
     return value if world() is None else world().bcast(value)

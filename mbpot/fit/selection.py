@@ -42,7 +42,7 @@ class Selector:
         self._blocks = [block_of(function) for function in ridge.basis.functions]
         self.fee = 0.0
 
-    def without(self, fold: int) -> "Selector":
+    def without(self, fold: int) -> Selector:
         """A selector that does not see the frames of one fold."""
         other = copy(self)
         other.gram = self.gram - self.ridge.grams[fold]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from mbpot.engine.threads import in_parallel, serial_blas, thread_count
 from mbpot.fit import ranks
 from mbpot.fit.problem import Problem, Rows
 
-Result = TypeVar("Result")
 Advance = Callable[[float], None]  # hears which share of a pass is done
 BATCHES_PER_THREAD = 6
 
@@ -29,7 +27,7 @@ def _batches(problem: Problem, atoms: int) -> list[Ints]:
     return found
 
 
-def _stream(
+def _stream[Result](
     problem: Problem, basis: Basis, work: Callable[[Rows], Result], advance: Advance | None
 ) -> Iterator[list[tuple[int, Result]]]:
     """(fold, work(rows)) for this rank's batches, a few at a time."""
