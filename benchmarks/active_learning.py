@@ -28,8 +28,8 @@ from mbpot.active.selection import LEAST_PENALTY
 from mbpot.active.starter import representatives, starter_basis
 from mbpot.data.convert import frame_from_atoms, write_frames
 from mbpot.engine.design import Design
-from mbpot.fit.norms import roughness
-from mbpot.fit.ridge import FIRST_PENALTY
+from mbpot.fit.solve.penalties import roughness
+from mbpot.fit.solve.ridge import FIRST_PENALTY
 from mbpot.plugin.build import build_plugin, program
 from mbpot.plugin.driver import run_lammps, structure_commands
 

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from timing import ROOT, SHARED
 
 from mbpot import Frame, Settings, fit_model, read_frames
-from mbpot.fit.predict import predict
+from mbpot.scoring.predict import predict
 
 SIZES = (100, 300, 1000)
 COPIES = 8  # randomly sorted Coulomb matrices of each frame

@@ -12,9 +12,9 @@ from scipy.optimize import nnls
 from timing import CRYSTALS, SHARED, mbsg, standing, step_time, thermalised
 
 from mbpot import load_model, read_frames
-from mbpot.fit.census import Census
-from mbpot.fit.cost import RATES, RunTime, microseconds
-from mbpot.fit.survey import Survey, survey
+from mbpot.fit.problem.survey import Survey, survey
+from mbpot.fit.search.census import Census
+from mbpot.fit.search.cost import RATES, RunTime, microseconds
 
 SETS = {name: f"mlearn/{name}-train" for name in CRYSTALS} | {
     "PIn": "inp/InP",

@@ -9,7 +9,7 @@ _HOMES = {
     "InputError": "errors",
     "Learning": "active.settings",
     "MBSGCalculator": "calculator",
-    "NamedCalculator": "fit.settings",
+    "NamedCalculator": "scoring.baseline",
     "Model": "model.model",
     "ReadOptions": "data.options",
     "Selection": "active.choice",

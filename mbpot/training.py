@@ -8,19 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from mbpot import ranks
 from mbpot.analysis.errors import Comparison, compare
 from mbpot.data.frame import Frame
 from mbpot.data.identity import shared_frames
 from mbpot.data.read import read_frames
 from mbpot.errors import InputError
 from mbpot.files import write_atomically
-from mbpot.fit import ranks
 from mbpot.fit.fitting import DEFAULTS, SILENT, Fitting
 from mbpot.fit.progress import Progress
-from mbpot.fit.residuals import ALL
 from mbpot.fit.settings import Settings
 from mbpot.model.file import load_model, save_model
 from mbpot.model.model import Model
+from mbpot.scoring.residuals import ALL
 
 Paths = Sequence[str | Path]
 FRONT_TABLE = "front.csv"

@@ -17,9 +17,9 @@ from mbpot.analysis.specimen import build_crystal
 from mbpot.analysis.summary import summary
 from mbpot.analysis.table import Table, cell_text
 from mbpot.analysis.validation import Validation, validate
-from mbpot.fit.residuals import ALL
 from mbpot.plugin.build import build_plugin
 from mbpot.plugin.driver import structure_commands
+from mbpot.scoring.residuals import ALL
 
 sys.path.append(str(FOLDER.parent / "benchmarks"))
 from timing import OUTPUT, mbsg, step_time

@@ -11,9 +11,9 @@ from rows import seconds
 from mbpot import Frame, Model
 from mbpot.engine.lanes import LANES, lane_sum, registers, splat
 from mbpot.engine.vectors import inner
-from mbpot.fit.census import Census
-from mbpot.fit.cost import RunTime
-from mbpot.fit.survey import survey
+from mbpot.fit.problem.survey import survey
+from mbpot.fit.search.census import Census
+from mbpot.fit.search.cost import RunTime
 
 ROUNDS = 50_000_000
 HAS_AVX512 = get_host_cpu_features().get("avx512f", False)

@@ -9,9 +9,9 @@ from common import DATA, as_in_the_thesis, print_row
 from mbpot import Frame, Model, Settings, fit_model, read_frames
 from mbpot.basis.basis import Basis
 from mbpot.basis.trees import atom_count
-from mbpot.fit.few_labels import quicker_ridge
 from mbpot.fit.fitting import Fitting
-from mbpot.fit.predict import predict
+from mbpot.fit.solve.dual import quicker_ridge
+from mbpot.scoring.predict import predict
 
 NAMES = (
     "aspirin",

@@ -9,14 +9,15 @@ from common import DATA, ROOT, as_in_the_thesis, print_row
 
 from mbpot import Frame, Settings, fit_model, read_frames
 from mbpot.basis.basis import Basis
-from mbpot.fit.blocks import grow_blocks
-from mbpot.fit.cost import FunctionCount
 from mbpot.fit.fitting import SILENT
-from mbpot.fit.norms import Norm
-from mbpot.fit.predict import held_out_residuals
-from mbpot.fit.problem import ENERGY, FORCES, Problem
-from mbpot.fit.ridge import Ridge, Solution, ridge_of
-from mbpot.fit.stream import normal_equations
+from mbpot.fit.problem.problem import Problem
+from mbpot.fit.search.blocks import grow_blocks
+from mbpot.fit.search.cost import FunctionCount
+from mbpot.fit.solve.cross_validation import held_out_residuals
+from mbpot.fit.solve.normal_equations import normal_equations
+from mbpot.fit.solve.penalties import Norm
+from mbpot.fit.solve.ridge import Ridge, Solution, ridge_of
+from mbpot.scoring.counts import ENERGY, FORCES
 
 CUTOFFS = {2: 5.0, 3: 5.0, 41: 3.5, 42: 3.5, 51: 3.5}
 DEGREES = {2: 20, 3: 10, 41: 4, 42: 4, 51: 2}  # for figure 8.5, where the thesis names none

@@ -13,7 +13,7 @@ from mbpot.basis.basis import Basis
 from mbpot.data.frame import Frame
 from mbpot.engine.design import Design, batches, system_of_frames
 from mbpot.engine.threads import in_parallel, thread_count
-from mbpot.fit.problem import composition
+from mbpot.scoring.counts import composition
 
 CRUSHED = 0.5  # of the sum of two covalent radii: closer atoms are an accident of the dynamics
 

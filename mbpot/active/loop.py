@@ -23,9 +23,9 @@ from mbpot.data.identity import data_hash
 from mbpot.data.read import Paths, Say, iter_frames, silent
 from mbpot.errors import InputError
 from mbpot.fit.fitting import DEFAULTS, fit_model
-from mbpot.fit.labels import calculator_of
 from mbpot.model.file import save_model
 from mbpot.model.model import Model
+from mbpot.scoring.baseline import calculator_of
 
 FIRST_LABELS, FEWEST_LABELS = 8, 4  # distortions asked for at first, and needed for a fit
 FUNCTIONS_PER_ELEMENT = 100

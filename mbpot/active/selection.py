@@ -23,13 +23,13 @@ from mbpot.data.frame import Frame
 from mbpot.data.read import Paths, Say, iter_frames, silent
 from mbpot.data.sources import find_sources
 from mbpot.errors import InputError
-from mbpot.fit.norms import ROUGHNESS
-from mbpot.fit.problem import ENERGY
-from mbpot.fit.ridge import FIRST_PENALTY
+from mbpot.fit.problem.weights import FIRST_BALANCE
 from mbpot.fit.settings import Settings
-from mbpot.fit.weighing import FIRST_BALANCE
+from mbpot.fit.solve.penalties import ROUGHNESS
+from mbpot.fit.solve.ridge import FIRST_PENALTY
 from mbpot.model.file import load_model
 from mbpot.model.model import Model
+from mbpot.scoring.counts import ENERGY
 
 SHORTLIST_ROWS, SHORTLIST_NUMBERS = 80_000, 50_000_000  # whichever is reached first
 GROWTH = 4  # the choice is made again when this many times as many frames have passed

@@ -8,7 +8,8 @@ from pydantic import ConfigDict, Field, TypeAdapter
 
 from mbpot.errors import InputError
 from mbpot.files import read_toml
-from mbpot.fit.settings import NamedCalculator, Settings, validated
+from mbpot.fit.settings import Settings, validated
+from mbpot.scoring.baseline import NamedCalculator
 
 Kelvin = Annotated[float, Field(ge=0, le=1e5)]
 GPa = Annotated[float, Field(ge=-1e3, le=1e4)]

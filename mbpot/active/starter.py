@@ -9,9 +9,9 @@ import numpy as np
 from mbpot.basis.basis import Basis
 from mbpot.basis.index_sets import total_degree
 from mbpot.data.frame import Frame
-from mbpot.fit.catalogue import Catalogue
+from mbpot.fit.problem.survey import survey
+from mbpot.fit.search.catalogue import Catalogue
 from mbpot.fit.settings import Settings
-from mbpot.fit.survey import survey
 
 HEAD_START = {2: 0, 3: 2, 42: 4, 53: 7}  # the degree at which each shape comes in
 SAMPLE = 300  # frames

@@ -19,7 +19,7 @@ from phonopy.structure.cells import guess_primitive_matrix
 from mbpot.analysis.findings import MAX_STEPS, Curve, Findings
 from mbpot.analysis.specimen import ALLOY, Specimen
 from mbpot.arrays import Floats
-from mbpot.fit import probes
+from mbpot.fit.stability import probes
 
 STRAIN = 0.005
 PHONON_WIDTH = 18.0  # Å

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 from mbpot.analysis.table import Table
 from mbpot.data.frame import Frame
 from mbpot.errors import InputError
-from mbpot.fit.labels import describe, less_baseline
-from mbpot.fit.predict import predict, residuals_of
-from mbpot.fit.residuals import ALL, UNITS, Errors, Residuals
-from mbpot.fit.settings import NamedCalculator
 from mbpot.model.model import Model
+from mbpot.scoring.baseline import NamedCalculator, describe, less_baseline
+from mbpot.scoring.predict import predict, residuals_of
+from mbpot.scoring.residuals import ALL, UNITS, Errors, Residuals
 
 
 class Comparison(NamedTuple):

@@ -15,10 +15,10 @@ from mbpot.arrays import Floats
 from mbpot.basis.angles import Function
 from mbpot.basis.basis import AnyFunction
 from mbpot.data.frame import Frame
-from mbpot.fit.growth import Candidate
-from mbpot.fit.problem import ENERGY, FORCES
-from mbpot.fit.survey import BIN, Survey
+from mbpot.fit.problem.survey import BIN, Survey
+from mbpot.fit.search.growth import Candidate
 from mbpot.model.model import Model
+from mbpot.scoring.counts import ENERGY, FORCES
 
 POINTS, OUTLIERS = 2500, 250  # of each parity plot: drawn at random, and the farthest off
 WORST = 8  # frames of each set, by energy and by forces

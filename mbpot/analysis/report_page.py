@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from mbpot.analysis.errors import error_table
 from mbpot.analysis.page import Section, panels, write_page
 from mbpot.analysis.table import Table
-from mbpot.fit.residuals import ALL
+from mbpot.scoring.residuals import ALL
 
 Numbers = Mapping[str, Any]
 

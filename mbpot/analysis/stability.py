@@ -11,7 +11,7 @@ from mbpot.analysis.bulk import scaled_energies
 from mbpot.analysis.findings import Curve, Findings
 from mbpot.analysis.specimen import MOLECULE, Specimen, shortest_distance
 from mbpot.arrays import Floats
-from mbpot.fit import probes
+from mbpot.fit.stability import probes
 from mbpot.model.model import Model
 
 DIP = 0.01  # eV per atom; a smaller fall on the way in is no hole

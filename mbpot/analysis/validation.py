@@ -28,11 +28,10 @@ from mbpot.basis.basis import Basis
 from mbpot.calculator import MBSGCalculator
 from mbpot.data.read import read_frames
 from mbpot.errors import InputError
-from mbpot.fit.labels import calculator_of
 from mbpot.fit.progress import Progress
-from mbpot.fit.settings import NamedCalculator
 from mbpot.model.file import load_model
 from mbpot.model.model import Model
+from mbpot.scoring.baseline import NamedCalculator, calculator_of
 
 PARTS = (
     "eos",

@@ -47,7 +47,7 @@ def print_table(
 
 def print_errors(title: str, errors: Mapping[str, Mapping[str, Any]]) -> None:
     from mbpot.analysis.errors import error_table
-    from mbpot.fit.residuals import ALL, UNITS
+    from mbpot.scoring.residuals import ALL, UNITS
 
     print_table(*error_table(title, errors))
     largest = [

@@ -46,8 +46,7 @@ def train(
     report: Annotated[bool, typer.Option(help="Write an HTML report beside the model.")] = True,
 ) -> None:
     """Fit a potential to DFT energies, forces and stresses."""
-    from mbpot import training
-    from mbpot.fit import ranks
+    from mbpot import ranks, training
 
     settings = settings_of(config, options)
     if max_cost is not None:

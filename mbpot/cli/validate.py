@@ -69,7 +69,7 @@ def validate(
 def _calculator(name: str) -> Any:
     from mbpot.analysis.validation import calculator_of
     from mbpot.calculator import MBSGCalculator
-    from mbpot.fit.settings import NamedCalculator
+    from mbpot.scoring.baseline import NamedCalculator
 
     is_class = ":" in name and not Path(name).exists()
     return calculator_of(NamedCalculator(name)) if is_class else MBSGCalculator(name)

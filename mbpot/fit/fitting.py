@@ -8,31 +8,35 @@ from typing import Any
 
 import numpy as np
 
+from mbpot import ranks
 from mbpot.basis.basis import Basis
 from mbpot.data.frame import Frame
 from mbpot.data.identity import data_hash
 from mbpot.engine.threads import serial_blas
 from mbpot.errors import InputError
-from mbpot.fit import ranks, resources, search
-from mbpot.fit.ballast import COLD_COST
-from mbpot.fit.blocks import grow_blocks
-from mbpot.fit.catalogue import Catalogue
-from mbpot.fit.census import Census
-from mbpot.fit.cost import Costs, FunctionCount, RunTime
-from mbpot.fit.growth import Candidate
-from mbpot.fit.labels import describe, pose
-from mbpot.fit.mixing import contrast_penalty
-from mbpot.fit.norms import Norm
-from mbpot.fit.pilot import weigh
-from mbpot.fit.predict import held_out_residuals
-from mbpot.fit.problem import ENERGY, FORCES, STRESS, Problem
+from mbpot.fit.problem.labels import pose
+from mbpot.fit.problem.problem import Problem
+from mbpot.fit.problem.survey import survey
 from mbpot.fit.progress import Progress
-from mbpot.fit.repair import Repair
-from mbpot.fit.ridge import ridge_of
+from mbpot.fit.search import search
+from mbpot.fit.search.blocks import grow_blocks
+from mbpot.fit.search.catalogue import Catalogue
+from mbpot.fit.search.census import Census
+from mbpot.fit.search.cost import Costs, FunctionCount, RunTime
+from mbpot.fit.search.growth import Candidate
 from mbpot.fit.settings import Settings, as_values, settings_from
-from mbpot.fit.survey import survey
-from mbpot.fit.uncertainty import with_uncertainty
+from mbpot.fit.solve import resources
+from mbpot.fit.solve.balance import weigh
+from mbpot.fit.solve.contrasts import contrast_penalty
+from mbpot.fit.solve.cross_validation import held_out_residuals
+from mbpot.fit.solve.penalties import Norm
+from mbpot.fit.solve.posterior import with_uncertainty
+from mbpot.fit.solve.ridge import ridge_of
+from mbpot.fit.stability.ballast import COLD_COST
+from mbpot.fit.stability.repair import Repair
 from mbpot.model.model import Model
+from mbpot.scoring.baseline import describe
+from mbpot.scoring.counts import ENERGY, FORCES, STRESS
 
 DEFAULTS, SILENT = Settings(), Progress()
 

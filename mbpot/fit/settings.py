@@ -12,7 +12,8 @@ from mbpot.basis.polynomials import Name as PolynomialName
 from mbpot.data.options import ReadOptions
 from mbpot.errors import InputError
 from mbpot.files import read_toml
-from mbpot.fit.norms import Name as NormName
+from mbpot.fit.solve.penalties import Name as NormName
+from mbpot.scoring.baseline import NamedCalculator
 
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
@@ -20,14 +21,6 @@ Cutoff = Annotated[float, Field(ge=1, le=10)]
 Cutoffs = Annotated[tuple[Cutoff, ...], Field(min_length=1, max_length=8)]
 Degree = Annotated[int, Field(ge=0, le=31)]
 Descriptor = Literal["angles", "distances"]
-
-
-@dataclass(frozen=True)
-class NamedCalculator:
-    """An ASE calculator, as a settings file names it."""
-
-    calculator: str  # "module:Class"
-    options: dict[str, Any] = field(default_factory=dict)  # its keyword arguments
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from mbpot import InputError, Learning, MBSGCalculator, Stage, learn, read_frame
 from mbpot.active.exploring import dynamics
 from mbpot.active.folder import opened
 from mbpot.active.settings import read_learning
-from mbpot.fit.settings import NamedCalculator
 from mbpot.plugin.build import program
+from mbpot.scoring.baseline import NamedCalculator
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "learn"
 CRYSTAL = bulk("Cu", cubic=True)

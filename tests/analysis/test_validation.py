@@ -22,9 +22,8 @@ from mbpot import InputError, MBSGCalculator, Settings, fit_model, save_model
 from mbpot.analysis.reference import read_reference
 from mbpot.analysis.specimen import build_crystal
 from mbpot.analysis.validation import PARTS, examine, validate
-from mbpot.fit.labels import describe
-from mbpot.fit.settings import NamedCalculator
 from mbpot.plugin.driver import run_lammps
+from mbpot.scoring.baseline import NamedCalculator, describe
 
 J_PER_M2 = units.J / units.m**2
 SW = sw.Stillinger_Weber_PRB_31_5262_Si

@@ -10,10 +10,10 @@ from ase.calculators.emt import EMT
 from specimens import assert_close, evaluated
 
 from mbpot import Frame, Settings, fit_model, load_model, model_errors
-from mbpot.fit import probes
-from mbpot.fit.bounds import LEAST_RISE, Bounds
 from mbpot.fit.fitting import SILENT, Fitting
-from mbpot.fit.ridge import ridge_of
+from mbpot.fit.solve.ridge import ridge_of
+from mbpot.fit.stability import probes
+from mbpot.fit.stability.bounds import LEAST_RISE, Bounds
 from mbpot.model.shipped import model_path
 from mbpot.plugin.driver import run_lammps, structure_commands
 

@@ -14,12 +14,13 @@ from toy import OFFSETS, QUICK, alloys, changed
 
 from mbpot import Frame, InputError, MBSGCalculator, fit_model, model_errors
 from mbpot.engine.design import Design
-from mbpot.fit.labels import pose
-from mbpot.fit.predict import predict
-from mbpot.fit.problem import assign_folds
-from mbpot.fit.ridge import Ridge
-from mbpot.fit.settings import NamedCalculator, settings_from
-from mbpot.fit.stream import normal_equations
+from mbpot.fit.problem.folds import assign_folds
+from mbpot.fit.problem.labels import pose
+from mbpot.fit.settings import settings_from
+from mbpot.fit.solve.normal_equations import normal_equations
+from mbpot.fit.solve.ridge import Ridge
+from mbpot.scoring.baseline import NamedCalculator
+from mbpot.scoring.predict import predict
 
 FRAMES, UNSEEN = alloys(), alloys(10, seed=1)
 

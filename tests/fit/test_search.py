@@ -9,15 +9,15 @@ from toy import QUICK, alloys
 
 from mbpot import MBSGCalculator, Settings, fit_model, model_errors
 from mbpot.basis.index_sets import block_of, missing_blocks, total_degree
-from mbpot.fit.catalogue import SEED_DEGREES
-from mbpot.fit.census import Census
-from mbpot.fit.cost import FunctionCount, RunTime
 from mbpot.fit.fitting import SILENT, Fitting
-from mbpot.fit.growth import Candidate
-from mbpot.fit.ridge import Ridge
-from mbpot.fit.search import knee
-from mbpot.fit.selection import Selector
-from mbpot.fit.stream import normal_equations
+from mbpot.fit.search.catalogue import SEED_DEGREES
+from mbpot.fit.search.census import Census
+from mbpot.fit.search.cost import FunctionCount, RunTime
+from mbpot.fit.search.growth import Candidate
+from mbpot.fit.search.search import knee
+from mbpot.fit.search.selection import Selector
+from mbpot.fit.solve.normal_equations import normal_equations
+from mbpot.fit.solve.ridge import Ridge
 
 PENALTY = 1e-6
 

@@ -17,12 +17,12 @@ from mbpot.basis.angles import Function
 from mbpot.basis.distances import DistanceFunction, bodies_of, of_degree
 from mbpot.basis.index_sets import block_of, missing_blocks
 from mbpot.engine.design import Design
-from mbpot.fit.catalogue import Catalogue
-from mbpot.fit.few_labels import DualRidge
 from mbpot.fit.fitting import SILENT, Fitting
-from mbpot.fit.predict import predict
-from mbpot.fit.ridge import ridge_of
+from mbpot.fit.search.catalogue import Catalogue
 from mbpot.fit.settings import read_settings, settings_from
+from mbpot.fit.solve.dual import DualRidge
+from mbpot.fit.solve.ridge import ridge_of
+from mbpot.scoring.predict import predict
 
 THESIS = Settings(
     descriptors=("distances",),

@@ -1,0 +1,1 @@
+"""What is fitted: labels, weights, folds, and one survey of the data."""

@@ -1,0 +1,92 @@
+"""The least-squares problem: frames, their folds, and what each label weighs.
+
+loss = Σ_frames  w_E (ΔE/N)² + w_F Σ ΔF² + w_S Σ (Δvirial/N)²
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mbpot.arrays import Bools, Floats, Ints
+from mbpot.basis.basis import Basis
+from mbpot.data.frame import Frame
+from mbpot.engine.design import Design
+from mbpot.fit.solve.penalties import ROUGHNESS, Norm
+from mbpot.model.model import Model
+from mbpot.scoring.counts import ENERGY, FORCES, STRESS, composition, label_counts
+
+
+class Rows(NamedTuple):
+    """Design rows of a batch, per atom for energies and virials."""
+
+    matrix: Floats  # (elements + functions + 1, rows): one-body counts, functions, target
+    frame: Ints  # (rows,) index into the problem's frames
+    kind: Ints  # (rows,)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    frames: Sequence[Frame]
+    numbers: tuple[int, ...]  # the elements
+    folds: Ints  # (frames,)
+    fold_count: int
+    weights: Floats  # (frames, 3) by kind; zero where a label is missing
+    one_body: Floats  # (elements,) subtracted from the energies, which keeps the sums small
+    is_fixed: Bools  # (elements,) whether `one_body` is final, or the fit may correct it
+    contrast_penalty: float = 0.0  # the least penalty on functions that tell elements apart
+    norm: Norm = ROUGHNESS
+
+    @property
+    def referee(self) -> int:
+        """The fold that has no say in which functions are chosen."""
+        return self.fold_count // 2
+
+    @property
+    def label_count(self) -> int:
+        """How many numbers the fit sees."""
+        return int((label_counts(self.frames) * (self.weights > 0)).sum())
+
+    def subset(self, chosen: Ints, boost: Floats | float = 1.0) -> Problem:
+        frames = [self.frames[k] for k in chosen]
+        weights = self.weights[chosen] * np.reshape(boost, (-1, 1))
+        return replace(self, frames=frames, folds=self.folds[chosen], weights=weights)
+
+    def referees_frames(self) -> Problem:
+        return self.subset(np.flatnonzero(self.folds == self.referee))
+
+    def model(self, basis: Basis, solution: Floats) -> Model:
+        """`solution` lists the one-body corrections, then the coefficients."""
+        corrections, coefficients = np.split(solution, [len(self.numbers)])
+        return Model(basis, coefficients, self.one_body + corrections)
+
+    def rows(self, design: Design, members: Ints) -> Rows:
+        """The target is what the functions must fit: label - core - `one_body`.
+
+        Forces and virials are left out if no frame of the batch has such a label.
+        """
+        frames, elements = [self.frames[k] for k in members], len(self.one_body)
+        sizes = np.array([len(frame) for frame in frames])
+        frame = np.concatenate([np.repeat(members, 3 * sizes), members, np.repeat(members, 6)])
+        kind = np.repeat([FORCES, ENERGY, STRESS], [3 * sizes.sum(), len(frames), 6 * len(frames)])
+        target = labels(frames)
+        if any(f.forces is not None or f.stress is not None for f in frames):
+            matrix = design.rows(frames, elements)
+        else:
+            frame, target, kind = members, target[kind == ENERGY], kind[kind == ENERGY]
+            matrix = design.values(frames, np.repeat(np.arange(len(frames)), sizes), elements)
+        first, counts = np.count_nonzero(kind == FORCES), composition(frames, self.numbers).T
+        energies = slice(first, first + len(frames))
+        matrix[:elements, energies] = counts * ~self.is_fixed[:, None]
+        matrix[-1] = target - matrix[-1]
+        matrix[-1, energies] -= self.one_body @ counts
+        matrix[:, first:] /= np.concatenate([sizes, np.repeat(sizes, 6)])[: len(kind) - first]
+        return Rows(matrix, frame, kind)
+
+
+def labels(frames: Sequence[Frame]) -> Floats:
+    """Labels in the order of `Design.rows`, with zeros for those that have no weight anyway."""
+    forces = [np.zeros(3 * len(f)) if f.forces is None else f.forces.ravel() for f in frames]
+    virials = [np.zeros(6) if f.stress is None else f.stress * f.volume for f in frames]
+    return np.concatenate([*forces, [f.energy or 0.0 for f in frames], *virials])

@@ -1,0 +1,1 @@
+"""Which functions to use: candidates, their cost, growth and pruning, the front."""

@@ -1,0 +1,1 @@
+"""Linear algebra: normal equations, penalties, cross-validation and the posterior."""

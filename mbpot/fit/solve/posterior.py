@@ -1,0 +1,160 @@
+"""What a model must carry to say how far it extrapolates, and how large its errors may be."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg.blas import dsyrk
+from scipy.special import ndtri
+
+from mbpot import ranks
+from mbpot.arrays import Floats, Ints
+from mbpot.basis.basis import Basis
+from mbpot.data.frame import Frame
+from mbpot.engine.design import BATCH_ATOMS, Design, batches, system_of_frames
+from mbpot.engine.threads import in_parallel
+from mbpot.engine.uncertainty import Projector
+from mbpot.fit.problem.problem import Problem
+from mbpot.fit.search.growth import SCARCE_ATOMS
+from mbpot.fit.solve.cross_validation import held_out_residuals
+from mbpot.fit.solve.resources import atom_count
+from mbpot.fit.solve.ridge import Ridge, Solution
+from mbpot.model.model import Model
+from mbpot.model.uncertainty import Sketch, Uncertainty
+from mbpot.scoring.counts import ENERGY, FORCES
+from mbpot.scoring.residuals import ALL, Errors
+
+SKETCH_NUMBERS = 80_000  # in each of the two sketches, which bounds the file
+GRADE_PROBES, POSTERIOR_PROBES = 48, 96  # at most; K probes give a length to about 1/√(2K)
+STEP = 0.25  # against unit columns, rounding to this adds STEP²/12 of a label's variance each
+LEAST_PENALTY = 1e-8  # keeps the grade's cancellations within reach of single precision
+CALIBRATION_ATOMS = 12_000
+COVERAGE = 0.9
+
+
+def with_uncertainty(
+    model: Model, problem: Problem, ridge: Ridge, solution: Solution, refereed: Errors | None
+) -> Model:
+    """`ridge` and `solution` are those of the model's own basis, and `refereed` its search's."""
+    penalties = ridge.diagonal(solution.penalty)
+    grade, norms = _grade(model.basis, problem, np.maximum(penalties, LEAST_PENALTY))
+
+    scale, probes = ridge.scale[:-1].copy(), _probes(len(penalties), POSTERIOR_PROBES)
+    scale[: ridge.elements] *= ~problem.is_fixed
+    whole, *held_out = (
+        _sketch((ridge.total - left_out)[:-1, :-1], penalties, scale, probes)
+        for left_out in (0, *ridge.grams)
+    )
+    noise = _calibrated(model.basis, problem, solution, [sketch.matrix for sketch in held_out])
+    if refereed and atom_count(problem) < SCARCE_ATOMS:
+        noise *= _optimism(model.basis, problem, solution, refereed) ** 2
+    return replace(model, uncertainty=Uncertainty(grade, norms, whole, noise))
+
+
+def _probes(size: int, most: int) -> Floats:
+    """(size, K) orthogonal columns with entries of unit variance: exact if K reaches `size`."""
+    count = min(most, size, SKETCH_NUMBERS // size)
+    return np.linalg.qr(np.random.default_rng(0).normal(size=(size, count)))[0] * np.sqrt(size)
+
+
+def _sketch(gram: Floats, penalties: Floats, scale: Floats, probes: Floats) -> Sketch:
+    """S with S Sᵀ ≈ scale (gram + penalties)⁻¹ scale, from the upper triangle of `gram`."""
+    factor = cholesky(gram + np.diag(penalties), overwrite_a=True, check_finite=False)
+    samples = solve_triangular(factor, probes, check_finite=False) * (scale > 0)[:, None]
+    steps = STEP * scale[:, None] / np.sqrt(probes.shape[1])
+    return Sketch(steps, np.rint(samples / STEP).astype(np.int64))
+
+
+def _grade(basis: Basis, problem: Problem, penalties: Floats) -> tuple[Sketch, Floats]:
+    """The leverage of an atom's values among those of all training atoms, and its largest."""
+    design, count = Design(basis), len(basis.numbers)
+    groups = ranks.my_share(list(batches(problem.frames, 4 * BATCH_ATOMS)))
+    gram = np.zeros((len(penalties), len(penalties)))
+    for frames in groups:
+        elements = basis.elements_of(np.concatenate([frame.numbers for frame in frames]))
+        values = design.values(frames, np.arange(len(elements)))[:-1]
+        columns = np.vstack([np.eye(count)[:, elements], values])
+        dsyrk(1.0, columns.T, 1.0, gram.T, trans=True, lower=True, overwrite_c=True)
+    ranks.add_up(gram)
+    lengths = np.sqrt(gram.diagonal())
+    scale = 1 / np.maximum(lengths, 1e-8 * lengths.max())  # symmetry can leave only rounding
+    gram *= np.outer(scale, scale)
+    sketch = ranks.agreed(_sketch(gram, penalties, scale, _probes(len(gram), GRADE_PROBES)))
+    project = Projector(basis, sketch.matrix)
+
+    def largest(frames: list[Frame]) -> Floats:
+        system, found = system_of_frames(frames, basis.numbers, basis.cutoff), np.zeros(count)
+        np.maximum.at(found, system.elements, project(system))
+        return found
+
+    everyone = list(batches(problem.frames, 4 * BATCH_ATOMS))
+    found = np.zeros((len(everyone), count))
+    found[list(ranks.my_share(range(len(everyone))))] = np.reshape(
+        in_parallel(largest, groups), (-1, count)
+    )
+    ranks.add_up(found)
+    return sketch, np.where(found.any(axis=0), found.max(axis=0), 1.0)
+
+
+def _calibrated(
+    basis: Basis, problem: Problem, solution: Solution, sketches: list[Floats]
+) -> Floats:
+    """(1 + elements, 2) floors and factors, from each fold's errors under the other folds."""
+    design, sizes = Design(basis), np.array([len(frame) for frame in problem.frames])
+    order = np.random.default_rng(0).permutation(len(sizes))
+    chosen = order[: 1 + np.searchsorted(np.cumsum(sizes[order]), CALIBRATION_ATOMS)]
+
+    def held_out(members: Ints) -> Floats:
+        """(3, labels) the row of the noise table, the error and the posterior variance."""
+        rows, fold = problem.rows(design, members), problem.folds[members[0]]
+        numbers = np.concatenate([problem.frames[k].numbers for k in members])
+        place = np.where(rows.kind == ENERGY, 0, -1)
+        if FORCES in rows.kind:
+            place[rows.kind == FORCES] = 1 + np.repeat(basis.elements_of(numbers), 3)
+        errors = abs(np.append(solution.held_out[fold], -1) @ rows.matrix)
+        variances = ((sketches[fold].T @ rows.matrix[:-1]) ** 2).sum(axis=0)
+        return np.array([place, errors, variances])[:, problem.weights[rows.frame, rows.kind] > 0]
+
+    groups = []
+    for fold in np.unique(problem.folds[chosen]):
+        members = chosen[problem.folds[chosen] == fold]
+        pieces = min(len(members), 1 + sizes[members].sum() // BATCH_ATOMS)
+        groups += np.array_split(members, pieces)
+    place, errors, variances = np.hstack(in_parallel(held_out, groups))
+
+    # Without labels of a kind, the plain posterior stands; a rare element borrows from the rest.
+    noise = np.tile([0, solution.loss / problem.label_count], (1 + len(basis.numbers), 1))
+    for row in range(len(noise)):
+        own = place > 0 if row and (place == row).sum() < 30 else place == row
+        if variances[own].any():
+            noise[row] = _interval(errors[own], variances[own])
+    return noise
+
+
+def _optimism(basis: Basis, problem: Problem, solution: Solution, refereed: Errors) -> Floats:
+    """(1 + elements, 1) how far cross-validation understates the errors of a basis that every fold
+    helped to choose. The referee's errors are those of a basis that it had no say in."""
+    judged = problem.referees_frames()
+    own = held_out_residuals(judged, basis, solution.held_out).mean_errors(judged.frames)[ALL]
+    ratios = [
+        max(refereed[ALL][kind]["mae"] / max(own[kind]["mae"], 1e-9), 1) if kind in own else 1
+        for kind in ("energy", "forces")
+    ]
+    return np.repeat(ratios, [1, len(basis.numbers)])[:, None]
+
+
+def _interval(errors: Floats, variances: Floats) -> Floats:
+    """The floor and factor whose interval holds COVERAGE of the errors, and does so most sharply.
+
+    The posterior covers what more data would mend; the floor covers what the basis cannot fit.
+    """
+    typical, best = np.median(variances[variances > 0]), (np.inf, np.zeros(2))
+    for share in (0.03, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 0.97):
+        mix = np.array([1 - share, share / typical])
+        widths = np.sqrt(mix[0] + mix[1] * variances)
+        reach = np.quantile(errors / widths, COVERAGE)
+        misses = errors - reach * widths
+        pinball = np.maximum(COVERAGE * misses, (COVERAGE - 1) * misses).sum()
+        if pinball < best[0]:
+            best = pinball, mix * (reach / ndtri((1 + COVERAGE) / 2)) ** 2
+    return best[1]
