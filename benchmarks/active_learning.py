@@ -28,8 +28,7 @@ from mbpot.active.selection import LEAST_PENALTY
 from mbpot.active.starter import representatives, starter_basis
 from mbpot.data.convert import frame_from_atoms, write_frames
 from mbpot.engine.design import Design
-from mbpot.fit.solve.penalties import roughness
-from mbpot.fit.solve.ridge import FIRST_PENALTY
+from mbpot.fit.solve.penalties import first_penalty, roughness
 from mbpot.plugin.build import build_plugin, program
 from mbpot.plugin.driver import run_lammps, structure_commands
 
@@ -63,7 +62,7 @@ def thesis(data):
     errors = {}
     for rng, pool, test in splits(len(frames)):
         own, squares = [candidates[k] for k in pool], np.mean(rows[pool] ** 2, axis=0)
-        unit = np.maximum(FIRST_PENALTY * stiffness, LEAST_PENALTY) * squares
+        unit = np.maximum(first_penalty(Settings()) * stiffness, LEAST_PENALTY) * squares
 
         def picked(criterion, count, own=own, unit=unit, pool=pool):
             wish = Selection(count, criterion=criterion, gamma=0.01, forces=False, per_atom=False)

@@ -1,4 +1,4 @@
-"""Fit the rates in mbpot/fit/cost.py to LAMMPS timings, and show how well the present ones do.
+"""Fit the rates in mbpot/fit/search/work.py to LAMMPS timings, beside the present ones.
 
 python benchmarks/calibrate.py MODEL.mbsg...    (models of the data sets in SETS)
 """
@@ -12,9 +12,9 @@ from scipy.optimize import nnls
 from timing import CRYSTALS, SHARED, mbsg, standing, step_time, thermalised
 
 from mbpot import load_model, read_frames
-from mbpot.fit.problem.survey import Survey, survey
+from mbpot.fit.problem.survey import Survey, survey_of
 from mbpot.fit.search.census import Census
-from mbpot.fit.search.cost import RATES, RunTime, microseconds
+from mbpot.fit.search.work import RATES, WorkCount, microseconds
 
 SETS = {name: f"mlearn/{name}-train" for name in CRYSTALS} | {
     "PIn": "inp/InP",
@@ -25,18 +25,18 @@ SETS = {name: f"mlearn/{name}-train" for name in CRYSTALS} | {
 
 
 @cache
-def survey_of(numbers: tuple[int, ...]) -> Survey:
+def surveyed(numbers: tuple[int, ...]) -> Survey:
     name = SETS["".join(chemical_symbols[z] for z in numbers)]
     frames = read_frames([SHARED / "data" / f"{name}.extxyz.gz"])
-    return survey(frames, numbers, np.ones(len(frames)))
+    return survey_of(frames, numbers)
 
 
 def main(paths: list[str]) -> None:
     work, times = [], []
     for path in paths:
         basis = load_model(path).basis
-        seen, pair = survey_of(basis.numbers), mbsg(path, elements := " ".join(basis.symbols))
-        work.append(RunTime(Census(basis, seen)).total_work(basis.functions))
+        seen, pair = surveyed(basis.numbers), mbsg(path, elements := " ".join(basis.symbols))
+        work.append(WorkCount(Census(basis, seen)).total_work(basis.functions))
         if elements in CRYSTALS:
             setup = thermalised(elements, pair)
         else:

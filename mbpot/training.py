@@ -15,9 +15,12 @@ from mbpot.data.identity import shared_frames
 from mbpot.data.read import read_frames
 from mbpot.errors import InputError
 from mbpot.files import write_atomically
-from mbpot.fit.fitting import DEFAULTS, SILENT, Fitting
-from mbpot.fit.progress import Progress
-from mbpot.fit.settings import Settings
+from mbpot.fit.fitting import finish, prepare
+from mbpot.fit.problem.survey import Survey
+from mbpot.fit.progress import SILENT, Progress
+from mbpot.fit.search.front import Candidate
+from mbpot.fit.search.search import find_front
+from mbpot.fit.settings import DEFAULTS, Settings
 from mbpot.model.file import load_model, save_model
 from mbpot.model.model import Model
 from mbpot.scoring.residuals import ALL
@@ -55,13 +58,15 @@ def train(
         sets["test"] = read_frames(test, settings.data, progress.say)
         _check_test(sets["training"], sets["test"], progress)
 
-    fitting = Fitting(sets["training"], settings, basis, progress)
-    model, compared = _scored(fitting.model(fitting.default), sets, settings)
+    task = prepare(sets["training"], settings, basis, progress)
+    candidates, default = find_front(task.problem, task.catalogue, progress)
+    model, compared = _scored(finish(task, default, progress), sets, settings)
     if ranks.is_first():
         save_model(model, output)
     models = {}
-    for k, own in enumerate(fitting.front if folder else [], 1):
-        other = model if own is fitting.default else _scored(fitting.model(own), sets, settings)[0]
+    for k, candidate in enumerate(candidates if folder else [], 1):
+        is_done = candidate is default
+        other = model if is_done else _scored(finish(task, candidate, progress), sets, settings)[0]
         models[f"{output.stem}-{k:02}.mbsg"] = other
     if not ranks.is_first():
         return Trained(model, models)
@@ -69,7 +74,10 @@ def train(
         for name, other in models.items():
             save_model(other, folder / name)
         write_atomically(folder / FRONT_TABLE, _front_table(models))
-    page = _report(output, model, compared, fitting, models) if report else None
+    if not report:
+        return Trained(model, models)
+    searched = [] if task.catalogue.given else candidates
+    page = _report(output, model, compared, task.survey, searched, models, progress)
     return Trained(model, models, page)
 
 
@@ -77,19 +85,21 @@ def _report(
     output: Path,
     model: Model,
     compared: dict[str, Comparison],
-    fitting: Fitting,
+    survey: Survey,
+    searched: Sequence[Candidate],
     front: dict[str, Model],
+    progress: Progress,
 ) -> Path | None:
-    fitting.progress.stage("writing the report")
+    progress.stage("writing the report")
     try:
         from mbpot.analysis.report import report_numbers
         from mbpot.analysis.report_page import write_report
 
-        numbers = report_numbers(model, compared, fitting.survey, fitting.found)
+        numbers = report_numbers(model, compared, survey, searched)
         numbers |= {"model": output.name, "front_models": front_rows(front)}
         return write_report(numbers, output.with_suffix(".report.html"))
     except Exception as error:  # the model is safe by now, and is what the user waited for
-        fitting.progress.say(f"warning: the model is written, but its report failed: {error}")
+        progress.say(f"warning: the model is written, but its report failed: {error}")
         return None
 
 
@@ -122,7 +132,7 @@ def _scored(
     model: Model, sets: dict[str, list[Frame]], settings: Settings
 ) -> tuple[Model, dict[str, Comparison]]:
     compared = {name: compare(model, frames, settings.baseline) for name, frames in sets.items()}
-    errors = model.record["errors"] | {name: own.errors for name, own in compared.items()}
+    errors = model.record["errors"] | {name: compared[name].errors for name in sets}
     return replace(model, record={**model.record, "errors": errors}), compared
 
 

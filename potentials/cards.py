@@ -16,7 +16,8 @@ from mbpot.analysis.errors import error_table
 from mbpot.analysis.specimen import build_crystal
 from mbpot.analysis.summary import summary
 from mbpot.analysis.table import Table, cell_text
-from mbpot.analysis.validation import Validation, validate
+from mbpot.analysis.validation import validate
+from mbpot.analysis.validation_result import Validation
 from mbpot.plugin.build import build_plugin
 from mbpot.plugin.driver import structure_commands
 from mbpot.scoring.residuals import ALL

@@ -9,8 +9,10 @@ from common import DATA, as_in_the_thesis, print_row
 from mbpot import Frame, Model, Settings, fit_model, read_frames
 from mbpot.basis.basis import Basis
 from mbpot.basis.trees import atom_count
-from mbpot.fit.fitting import Fitting
+from mbpot.fit.progress import SILENT
+from mbpot.fit.search.search import find_front
 from mbpot.fit.solve.dual import quicker_ridge
+from mbpot.fit.task import Task
 from mbpot.scoring.predict import predict
 
 NAMES = (
@@ -34,7 +36,7 @@ def frames(name: str, part: str) -> list[Frame]:
     return read_frames([DATA / "md17" / f"{name}-{part}.extxyz.gz"])
 
 
-def posed(name: str, count: int = 1000, **changes: object) -> Fitting:
+def posed(name: str, count: int = 1000, **changes: object) -> Task:
     return as_in_the_thesis(
         frames(name, "train")[:count], force_weight=0, cutoffs=(2.0,), **changes
     )
@@ -50,16 +52,16 @@ def errors(name: str, model: Model) -> np.ndarray:
     )
 
 
-def fitted(fitting: Fitting, basis: Basis, penalty: float = 1e-6) -> Model:
+def fitted(task: Task, basis: Basis, penalty: float = 1e-6) -> Model:
     """Only the coefficients, with α from cross-validation."""
-    solution = quicker_ridge(fitting.problem, basis).fit(range(len(basis)), penalty)
-    return fitting.problem.model(basis, solution.whole)
+    solution = quicker_ridge(task.problem, basis).fit(penalty, tune=True)
+    return task.problem.model(basis, solution.whole)
 
 
 def full_grid(name: str, p: int, atoms: int, count: int = 1000) -> np.ndarray:
     degree = {shape: DEGREES[p][atom_count(shape) - 2] for shape in SHAPES[atoms]}
-    fitting = posed(name, count, degree=degree)
-    return errors(name, fitted(fitting, fitting.default))
+    task = posed(name, count, degree=degree)
+    return errors(name, fitted(task, task.catalogue.given))
 
 
 def training_size() -> None:
@@ -82,11 +84,16 @@ def grids() -> None:
     """Table 8.2: the mean squared error of the full grid of each degree, and of algorithm 2."""
     for name in IN_TABLE_8_2:
         fulls = [posed(name, degree=dict.fromkeys(SHAPES[4], p)) for p in range(1, 4)]
-        sizes = [len(full.default) for full in fulls]
+        sizes = [len(full.catalogue.given) for full in fulls]
         sparse = [posed(name, shapes=SHAPES[4], search="blocks", max_cost=size) for size in sizes]
         print_row(name, "functions", *sizes)
-        print_row("", "full", *(np.mean(errors(name, fitted(f, f.default)) ** 2) for f in fulls))
-        models = (fitted(own, own.default, own.found[-1].penalty) for own in sparse)
+        print_row(
+            "", "full", *(np.mean(errors(name, fitted(f, f.catalogue.given)) ** 2) for f in fulls)
+        )
+        lasts = {
+            k: find_front(t.problem, t.catalogue, SILENT).default for k, t in enumerate(sparse)
+        }
+        models = (fitted(sparse[k], last.basis, last.penalty) for k, last in lasts.items())
         print_row("", "sparse", *(np.mean(errors(name, model) ** 2) for model in models))
 
 

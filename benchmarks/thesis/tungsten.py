@@ -9,14 +9,13 @@ from common import DATA, ROOT, as_in_the_thesis, print_row
 
 from mbpot import Frame, Settings, fit_model, read_frames
 from mbpot.basis.basis import Basis
-from mbpot.fit.fitting import SILENT
 from mbpot.fit.problem.problem import Problem
+from mbpot.fit.progress import SILENT
 from mbpot.fit.search.blocks import grow_blocks
-from mbpot.fit.search.cost import FunctionCount
 from mbpot.fit.solve.cross_validation import held_out_residuals
-from mbpot.fit.solve.normal_equations import normal_equations
-from mbpot.fit.solve.penalties import Norm
-from mbpot.fit.solve.ridge import Ridge, Solution, ridge_of
+from mbpot.fit.solve.penalties import stiffness
+from mbpot.fit.solve.posterior import condition
+from mbpot.fit.solve.ridge import Solution, ridge_of
 from mbpot.scoring.counts import ENERGY, FORCES
 
 CUTOFFS = {2: 5.0, 3: 5.0, 41: 3.5, 42: 3.5, 51: 3.5}
@@ -49,42 +48,44 @@ def polynomials() -> None:
     """Figure 8.4: pairs and triples to degree 20, in eight folds."""
     print_row("polynomials", "α", "condition", *ERRORS)
     for name in ("laguerre", "legendre", "chebyshev"):
-        fitting = as_in_the_thesis(
+        task = as_in_the_thesis(
             frames(), polynomials=name, degree={2: 20, 3: 20}, cutoffs=(5.0,), folds=8
         )
-        basis, ridge = fitting.default, ridge_of(fitting.problem, fitting.default)
+        basis, ridge = task.catalogue.given, ridge_of(task.problem, task.catalogue.given)
         for penalty in (0.0007 if name == "laguerre" else 0.007, 0.1, 1.0, 10.0):
-            found = ridge.fit(range(len(basis)), penalty, tune=False)
-            condition = ridge.condition(found.penalty)
-            print_row(name, found.penalty, condition, *errors(fitting.problem, basis, found))
+            found = ridge.fit(penalty)
+            ratio = condition(found.factors[0], len(basis.numbers))
+            print_row(name, found.penalty, ratio, *errors(task.problem, basis, found))
 
 
 def norms() -> None:
     """Figure 8.5: each penalty with each largest shape, in nine folds, at its best α."""
-    fitting = as_in_the_thesis(
+    task = as_in_the_thesis(
         frames(), polynomials="laguerre", degree=DEGREES, cutoffs=CUTOFFS, folds=9
     )
-    problem, pool = fitting.problem, fitting.default
-    grams = normal_equations(problem, pool)
+    problem, pool = task.problem, task.catalogue.given
+    whole = ridge_of(problem, pool)
     print_row("largest shape", "functions", "norm", "α", *ERRORS)
     for largest in DEGREES:
         chosen = np.flatnonzero([f.shape <= largest for f in pool.functions])
-        basis = pool.with_functions(pool.functions[k] for k in chosen)
+        ridge = whole.subset(chosen)
+        basis = ridge.basis
         for name in ("l2", "sobolev", "body-order"):
-            found = Ridge(pool, grams.copy(), norm=Norm(name)).fit(chosen, 1e-3)
+            weights = stiffness(replace(problem.settings, norm=name), basis, ridge.scale[:-1])
+            found = replace(ridge, stiffness=weights).fit(1e-3, tune=True)
             print_row(largest, len(basis), name, found.penalty, *errors(problem, basis, found))
 
 
 def adaptive() -> None:
     """Figure 8.7: algorithm 2 up to four atoms, with α chosen at each step and with one α."""
     cutoffs = {shape: cutoff for shape, cutoff in CUTOFFS.items() if shape < 50}
-    fitting = as_in_the_thesis(frames(), polynomials="laguerre", degree=0, cutoffs=cutoffs)
+    task = as_in_the_thesis(frames(), polynomials="laguerre", degree=0, cutoffs=cutoffs)
     figure, axes = plt.subplots(1, 3, figsize=(10.8, 3.2), layout="constrained")
     print_row("α", "functions", *ERRORS)
     penalty = None
     for label in ("chosen at each step", "fixed at the last of those"):
-        settings = replace(fitting.settings, max_cost=300, penalty=penalty)
-        steps = grow_blocks(fitting.problem, fitting.catalogue, FunctionCount(), settings, SILENT)
+        settings = replace(task.problem.settings, max_cost=300, penalty=penalty)
+        steps = grow_blocks(replace(task.problem, settings=settings), task.catalogue, SILENT)
         sizes, best, penalty = (
             [len(s.basis) for s in steps],
             min(steps, key=lambda s: s.loss),
@@ -92,15 +93,13 @@ def adaptive() -> None:
         )
         axes[0].plot(
             sizes,
-            [(s.loss / fitting.problem.label_count) ** 0.5 for s in steps],
+            [(s.loss / task.problem.label_count) ** 0.5 for s in steps],
             ".-",
             label=f"α {label}",
         )
         axes[1].semilogy(sizes, [s.penalty for s in steps], ".-")
-        found = ridge_of(fitting.problem, best.basis).fit(
-            range(len(best.basis)), best.penalty, False
-        )
-        print_row(label, len(best.basis), *errors(fitting.problem, best.basis, found))
+        found = ridge_of(task.problem, best.basis).fit(best.penalty)
+        print_row(label, len(best.basis), *errors(task.problem, best.basis, found))
         for shape in cutoffs if settings.penalty is None else ():
             degrees = [
                 max((f.degree for f in s.basis.functions if f.shape == shape), default=0)

@@ -24,9 +24,8 @@ from mbpot.data.read import Paths, Say, iter_frames, silent
 from mbpot.data.sources import find_sources
 from mbpot.errors import InputError
 from mbpot.fit.problem.weights import FIRST_BALANCE
-from mbpot.fit.settings import Settings
-from mbpot.fit.solve.penalties import ROUGHNESS
-from mbpot.fit.solve.ridge import FIRST_PENALTY
+from mbpot.fit.settings import DEFAULTS, Settings
+from mbpot.fit.solve.penalties import first_penalty, stiffness
 from mbpot.model.file import load_model
 from mbpot.model.model import Model
 from mbpot.scoring.counts import ENERGY
@@ -81,8 +80,8 @@ def select_frames(
     weights = record.get("weights", {})
     ratio = weights["energy"] / weights["forces"] if weights.get("forces") else 0
     describe = Describer(basis, ratio or FIRST_BALANCE[ENERGY], wish.forces)
-    stiffness = ROUGHNESS.stiffness(basis, np.ones(1))
-    penalties = np.maximum(record.get("penalty", FIRST_PENALTY) * stiffness, LEAST_PENALTY)
+    penalty = record.get("penalty", first_penalty(DEFAULTS))
+    penalties = np.maximum(penalty * stiffness(DEFAULTS, basis), LEAST_PENALTY)
     shortlist = _Shortlist(_known(describe, labelled, len(penalties)), penalties, wish)
     candidates = describe(_bare(frame) for frame in pool)
     while some := list(islice(candidates, 32)):

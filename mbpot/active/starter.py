@@ -4,14 +4,13 @@ import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from mbpot.basis.basis import Basis
 from mbpot.basis.index_sets import total_degree
 from mbpot.data.frame import Frame
-from mbpot.fit.problem.survey import survey
+from mbpot.fit.problem.survey import survey_of
 from mbpot.fit.search.catalogue import Catalogue
 from mbpot.fit.settings import Settings
+from mbpot.scoring.counts import elements_in
 
 HEAD_START = {2: 0, 3: 2, 42: 4, 53: 7}  # the degree at which each shape comes in
 SAMPLE = 300  # frames
@@ -19,9 +18,8 @@ SAMPLE = 300  # frames
 
 def starter_basis(frames: Sequence[Frame], size: int, settings: Settings) -> Basis:
     """The `size` stars of lowest degree, on radial functions that suit the frames' distances."""
-    numbers = tuple(np.unique(np.concatenate([frame.numbers for frame in frames])).tolist())
-    seen = survey(frames, numbers, np.ones(len(frames)))
-    catalogue = Catalogue(seen, settings)
+    numbers = elements_in(frames)
+    catalogue = Catalogue(survey_of(frames, numbers), replace(settings, degree=None))
     space = replace(catalogue.space, shells=(catalogue.space.shells[catalogue.middle],))
     shapes = {shape: HEAD_START[shape] for shape in HEAD_START.keys() & set[int](settings.shapes)}
     for level in range(40):

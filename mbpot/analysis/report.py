@@ -16,7 +16,7 @@ from mbpot.basis.angles import Function
 from mbpot.basis.basis import AnyFunction
 from mbpot.data.frame import Frame
 from mbpot.fit.problem.survey import BIN, Survey
-from mbpot.fit.search.growth import Candidate
+from mbpot.fit.search.front import Candidate
 from mbpot.model.model import Model
 from mbpot.scoring.counts import ENERGY, FORCES
 
@@ -28,22 +28,22 @@ BINS_JOINED = 10  # of the survey's, in one bar of a histogram
 
 
 def report_numbers(
-    model: Model, compared: Mapping[str, Comparison], survey: Survey, found: Sequence[Candidate]
+    model: Model, compared: Mapping[str, Comparison], survey: Survey, searched: Sequence[Candidate]
 ) -> dict[str, Any]:
-    """`compared` holds the data sets by name, and `found` the search's front, cheapest first."""
-    lowest = min((c.loss for c in found), default=0) or 1
+    """`compared` holds the data sets by name, and `searched` the search's front, cheapest first."""
+    lowest = min((c.loss for c in searched), default=0) or 1
     return {
         "summary": summary(model),
         "settings": model.record["settings"],
         "cost": model.record["cost"],
         "errors": model.record["errors"],
-        "parity": {name: _parity(model, own) for name, own in compared.items()},
-        "worst": {name: _worst(own) for name, own in compared.items()},
+        "parity": {name: _parity(model, compared[name]) for name in compared},
+        "worst": {name: _worst(compared[name]) for name in compared},
         "front": [
             {"functions": len(c.basis), "cost": c.cost, "error": (c.loss / lowest) ** 0.5}
-            for c in found
+            for c in searched
         ],
-        "index_set": _index_set(model, found),
+        "index_set": _index_set(model, searched),
         "pairs": _pairs(model, survey),
     }
 
@@ -54,16 +54,16 @@ def _parity(model: Model, compared: Comparison) -> dict[str, dict[str, Floats]]:
     one_body[list(model.basis.numbers)] = model.one_body
 
     def values(frame: Frame, label: str) -> Floats:
-        own = np.ravel(getattr(frame, label))
+        numbers = np.ravel(getattr(frame, label))
         if label == "energy":
-            return (own - one_body[frame.numbers].sum()) / len(frame)
-        return own / GPa if label == "stress" else own
+            return (numbers - one_body[frame.numbers].sum()) / len(frame)
+        return numbers / GPa if label == "stress" else numbers
 
     plots = {}
     for label in ("energy", "forces", "stress"):
         pairs = [
-            (values(frame, label), values(own, label))
-            for frame, own in zip(compared.frames, compared.predicted, strict=True)
+            (values(frame, label), values(prediction, label))
+            for frame, prediction in zip(compared.frames, compared.predicted, strict=True)
             if getattr(frame, label) is not None
         ]
         if pairs:
@@ -94,7 +94,7 @@ def _worst(compared: Comparison) -> list[dict[str, Any]]:
     ]
 
 
-def _index_set(model: Model, found: Sequence[Candidate]) -> list[dict[str, Any]]:
+def _index_set(model: Model, searched: Sequence[Candidate]) -> list[dict[str, Any]]:
     """Functions counted by shape and summed degrees, with the cost at which each cell came in."""
 
     def cell(f: AnyFunction) -> tuple[int, int, int]:
@@ -103,7 +103,7 @@ def _index_set(model: Model, found: Sequence[Candidate]) -> list[dict[str, Any]]
         return f.shape, sum(b.n for b in f.bonds), sum(b.l for b in f.bonds)
 
     cost = model.record["cost"]
-    since = {cell(f): min(c.cost, cost) for c in reversed(found) for f in c.basis.functions}
+    since = {cell(f): min(c.cost, cost) for c in reversed(searched) for f in c.basis.functions}
     return [
         dict(zip(("shape", "radial", "angular"), key, strict=True))
         | {"functions": count, "since": since.get(key, cost)}

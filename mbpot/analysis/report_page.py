@@ -13,13 +13,13 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from mbpot.analysis.errors import error_table
 from mbpot.analysis.page import Section, panels, write_page
 from mbpot.analysis.table import Table
+from mbpot.basis import trees
 from mbpot.scoring.residuals import ALL
 
 Numbers = Mapping[str, Any]
 
 GROUPS = 40  # rows of an error table
 AXES = {"energy": "energy, eV/atom", "forces": "force, eV/Å", "stress": "stress, GPa"}
-SHAPE_NAMES = {2: "pair", 3: "triple", 41: "snake", 42: "star", 51: "snake", 52: "fork", 53: "star"}
 ROUND_TICKS = 1, 2, 5
 
 
@@ -60,8 +60,7 @@ def write_report(numbers: Numbers, path: Path) -> Path:
 
 def _errors(name: str, errors: Numbers) -> Table:
     def badness(group: str) -> float:
-        own = errors[group]
-        return (own.get("forces") or own.get("energy") or {"rmse": 0})["rmse"]
+        return (errors[group].get("forces") or errors[group].get("energy") or {"rmse": 0})["rmse"]
 
     if len(errors) <= GROUPS + 1:
         return error_table(name, errors)
@@ -128,7 +127,7 @@ def _index_set(cells: list[Numbers], cost_label: str) -> Figure:
             for key in ("radial", "angular", "functions", "since")
         )
         dots = ax.scatter(x, y, 130 * count / max(most, 6), since, norm=norm, edgecolors="face")
-        ax.set_title(f"{SHAPE_NAMES[shape]} ({shape}): {count.sum()} functions", size="medium")
+        ax.set_title(f"{trees.NAMES[shape]}: {count.sum()}", size="medium")
         ax.set(xlabel="radial degree", ylabel="angular degree")
         ax.set(xlim=(-1, max(x.max(), 4) + 1), ylim=(-1, max(y.max(), 4) + 1))
         ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))

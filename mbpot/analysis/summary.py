@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from mbpot.basis import trees
 from mbpot.model.model import Model
 
 
@@ -22,8 +23,8 @@ def summary(model: Model) -> dict[str, str]:
         one_body += " (fitted: without isolated atoms in the data, cohesive energies are arbitrary)"
     lines = {
         "elements": " ".join(symbols),
-        "functions": f"{len(basis)}, by shape "
-        + ", ".join(f"{s}: {n}" for s, n in sorted(shapes.items())),
+        "functions": f"{len(basis)}; "
+        + ", ".join(f"{trees.NAMES[s]}: {n}" for s, n in sorted(shapes.items())),
         "cutoffs": ", ".join(f"{basis.shells[k].cutoff.max():.2f} Å" for k in basis.shells_in_use),
         "core below": ", ".join(core(*pair) for pair in pairs),
         "one-body": one_body,

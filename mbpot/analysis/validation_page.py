@@ -1,7 +1,7 @@
 """A validation's page."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,9 +9,7 @@ from matplotlib.figure import Figure
 from mbpot.analysis.findings import Findings, describe
 from mbpot.analysis.page import Section, panels, write_page
 from mbpot.analysis.table import Table
-
-if TYPE_CHECKING:
-    from mbpot.analysis.validation import Validation
+from mbpot.analysis.validation_result import Validation
 
 SCANS = ("compression", "dimer", "hot run")
 

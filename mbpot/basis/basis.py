@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 from ase.data import chemical_symbols
 
 from mbpot.arrays import Floats, Ints
@@ -78,6 +79,11 @@ class Basis:
 
     def with_functions(self, functions: Iterable[AnyFunction]) -> Basis:
         return replace(self, functions=tuple(functions))
+
+    def places(self, functions: Iterable[AnyFunction]) -> Ints:
+        """The indices of those of `functions` that the basis has, in its order."""
+        wanted = set(functions)
+        return np.flatnonzero([f in wanted for f in self.functions])
 
     def trimmed(self) -> Basis:
         """The same functions, without the shells that none of them uses."""

@@ -14,6 +14,10 @@ class Family(NamedTuple):
     name: Name = "legendre"
     taper: float = 0.4  # the share of a cutoff over which f_cut falls from 1 to 0
 
+    def cutoff_function(self, share: Floats) -> Floats:
+        """f_cut, at this share of the cutoff."""
+        return (1 + np.cos(pi * np.clip(1 + (share - 1) / self.taper, 0, 1))) / 2
+
     def recurrence(self, count: int, longest: float) -> Floats:
         """Rows (a, b, c) for n = 1..count, with P_0 = 1 and P_n = (a r + b) P_{n-1} + c P_{n-2}.
 

@@ -17,6 +17,15 @@ PARENTS = {  # of atoms 1, 2, ...
     52: (0, 0, 0, 3),
     53: (0, 0, 0, 0),
 }
+NAMES = {
+    2: "pairs",
+    3: "triples",
+    41: "4-body snakes",
+    42: "4-body stars",
+    51: "5-body snakes",
+    52: "5-body forks",
+    53: "5-body stars",
+}
 
 
 def atom_count(shape: int) -> int:

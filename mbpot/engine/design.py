@@ -48,6 +48,12 @@ def system_of_frames(frames: Sequence[Frame], numbers: Sequence[int], cutoff: fl
     return joined(systems)
 
 
+def bond_vectors(system: System) -> Floats:
+    """(pairs, 3) from each atom to its neighbours, in the system's order."""
+    ends = system.sites[system.other[:-LANES]] + system.images[system.image[:-LANES]]
+    return (ends - system.sites.repeat(np.diff(system.first), axis=0))[:, :3]
+
+
 class Design:
     """Matrices here are transposed: (functions + 1, rows), with the core last."""
 

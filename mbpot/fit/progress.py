@@ -10,3 +10,6 @@ class Progress:
 
     def advance(self, share: float) -> None:
         """This share of the step is done."""
+
+
+SILENT = Progress()

@@ -1,6 +1,7 @@
 """Everything a user can set about a fit. None means: choose it from the training data."""
 
 from dataclasses import dataclass, field, replace
+from math import nan
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -12,7 +13,6 @@ from mbpot.basis.polynomials import Name as PolynomialName
 from mbpot.data.options import ReadOptions
 from mbpot.errors import InputError
 from mbpot.files import read_toml
-from mbpot.fit.solve.penalties import Name as NormName
 from mbpot.scoring.baseline import NamedCalculator
 
 Positive = Annotated[float, Field(gt=0)]
@@ -43,7 +43,7 @@ class Settings:
 
     # The loss
     penalty: Positive | None = None
-    norm: NormName = "roughness"
+    norm: Literal["roughness", "l2", "sobolev", "body-order"] = "roughness"
     sobolev_order: Annotated[float, Field(ge=0, le=10)] = 0.5
     contrast_penalty: Weight | None = None
     energy_weight: Weight | None = None
@@ -62,7 +62,15 @@ class Settings:
 
     repair: bool = True
 
+    @property
+    def balance(self) -> list[float]:
+        """The weights of energies, forces and stresses; NaN for one that the fit is to choose."""
+        is_plain = self.total_energies and self.energy_weight is None
+        given = 1.0 if is_plain else self.energy_weight, self.force_weight, self.stress_weight
+        return [nan if weight is None else weight for weight in given]
 
+
+DEFAULTS = Settings()
 _ADAPTER = TypeAdapter(Settings)
 
 

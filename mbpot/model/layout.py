@@ -7,6 +7,7 @@ from typing import NamedTuple
 from mbpot.basis.angles import BOND, COUPLE, HOP, ONE, Bond, Branch
 from mbpot.basis.basis import Basis
 from mbpot.model.couplings import Key
+from mbpot.model.parts import sums_of
 
 NO_FAR = -1
 
@@ -35,10 +36,10 @@ class Layout:
             (branch for branch in branches if branch.kind in (COUPLE, HOP)),
             key=lambda b: (b.L, b.kind, b.bonds[0].l, b.bonds[1].l),
         )
-        chains = sorted({branch.bonds for branch in branches if branch.kind == HOP})
-        own = {bond for b in branches if b.kind != HOP for bond in b.bonds}
-        shells = {basis.swept_shells[0], *(b.shell for b in [*own, *(near for near, _ in chains)])}
-        local = sorted(own | {Bond(0, 0, shell) for shell in shells})
+        needed = {s for branch in branches for s in sums_of(branch) if not s.is_sent}
+        chains = sorted((s.bond, s.far) for s in needed if s.far)
+        shells = {basis.swept_shells[0], *(s.bond.shell for s in needed)}
+        local = sorted({s.bond for s in needed if not s.far} | {Bond(0, 0, k) for k in shells})
 
         self.sent: dict[Sum, int] = {}
         self.sent_size = 0

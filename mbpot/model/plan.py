@@ -25,6 +25,7 @@ from mbpot.basis.basis import Basis
 from mbpot.model.couplings import Couplings
 from mbpot.model.layout import NO_FAR, Layout, Sum
 from mbpot.model.model import Model
+from mbpot.model.parts import channels_of
 from mbpot.model.wall import Wall
 
 
@@ -88,8 +89,9 @@ class Planner:
             first = len(polynomials), len(channels), len(runs)
             bonds = {s.bond for s in targets}
             # The plain polynomials are channels 0..count-1; weighted copies follow them.
-            count = 1 + max((bond.n for bond in bonds), default=0)
-            weighted = sorted({(bond.n, bond.weighting) for bond in bonds if bond.weighting})
+            needed = {channel for bond in bonds for channel in channels_of(bond)}
+            weighted = sorted((n, weighting) for n, weighting in needed if weighting)
+            count = len(needed) - len(weighted)
             for bond in bonds:
                 copy = count + weighted.index((bond.n, bond.weighting)) if bond.weighting else None
                 self.channel[sent, bond] = bond.n if copy is None else copy

@@ -1,7 +1,7 @@
-"""What frames hold, counted: labels of each kind, atoms of each element, members of each group."""
+"""What frames hold: labels of each kind, atoms of each element, members of each group."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -18,14 +18,28 @@ def label_counts(frames: Sequence[Frame]) -> Ints:
     return np.reshape(has, (-1, 3)) * np.reshape([(1, 3 * len(f), 6) for f in frames], (-1, 3))
 
 
+def atom_counts(frames: Iterable[Frame]) -> Ints:
+    return np.array([len(frame) for frame in frames], int)
+
+
+def elements_in(frames: Iterable[Frame]) -> tuple[int, ...]:
+    return tuple(np.unique(np.concatenate([frame.numbers for frame in frames])).tolist())
+
+
 def composition(frames: Sequence[Frame], numbers: Sequence[int]) -> Ints:
     """(frames, elements) atom counts."""
-    elements = (element_indices(frame.numbers, numbers) for frame in frames)
-    return np.array([np.bincount(own, minlength=len(numbers)) for own in elements])
+    count = len(numbers)
+    return np.array([np.bincount(element_indices(f.numbers, numbers), None, count) for f in frames])
 
 
 def members_of_groups(frames: Sequence[Frame]) -> dict[str, Ints]:
     members = defaultdict(list)
     for k, frame in enumerate(frames):
         members[frame.group].append(k)
-    return {group: np.array(found) for group, found in members.items()}
+    return {group: np.array(indices) for group, indices in members.items()}
+
+
+def random_frames(frames: Sequence[Frame], atoms: int) -> Ints:
+    """The indices of frames with about this many atoms between them, always in one order."""
+    order = np.random.default_rng(0).permutation(len(frames))
+    return order[: 1 + np.searchsorted(np.cumsum(atom_counts(frames)[order]), atoms)]

@@ -41,10 +41,10 @@ class Residuals(NamedTuple):
                 if count := self.counts[members, kind].sum():
                     mae = self.absolute[members, kind] @ unit / count
                     rmse = np.sqrt(self.squared[members, kind] @ unit**2 / count)
-                    found = {
+                    norms = {
                         "mae": mae,
                         "rmse": rmse,
                         "max": (self.largest[members, kind] * unit).max(),
                     }
-                    errors[group][name] = {norm: float(f"{e:.5g}") for norm, e in found.items()}
+                    errors[group][name] = {norm: float(f"{e:.5g}") for norm, e in norms.items()}
         return errors

@@ -15,10 +15,12 @@ from toy import OFFSETS, QUICK, alloys, changed
 from mbpot import Frame, InputError, MBSGCalculator, fit_model, model_errors
 from mbpot.engine.design import Design
 from mbpot.fit.problem.folds import assign_folds
-from mbpot.fit.problem.labels import pose
+from mbpot.fit.problem.labels import gather_labels
+from mbpot.fit.problem.problem import pose
+from mbpot.fit.problem.survey import survey_of
 from mbpot.fit.settings import settings_from
 from mbpot.fit.solve.normal_equations import normal_equations
-from mbpot.fit.solve.ridge import Ridge
+from mbpot.fit.solve.ridge import ridge_of
 from mbpot.scoring.baseline import NamedCalculator
 from mbpot.scoring.predict import predict
 
@@ -30,15 +32,20 @@ def model():
     return fit_model(FRAMES, QUICK)
 
 
+def posed(frames):
+    labels = gather_labels(frames, QUICK)
+    return pose(labels, survey_of(labels.frames, labels.numbers), QUICK)
+
+
 def force_error(model, frames=UNSEEN):
     return model_errors(model, frames)["all"]["forces"]["mae"]
 
 
 def test_streamed_solution_and_cross_validation_equal_direct_least_squares(model):
-    problem, _ = pose(FRAMES, QUICK)
-    problem = replace(problem, weights=np.random.default_rng(0).uniform(0.5, 2, (len(FRAMES), 3)))
-    ridge = Ridge(model.basis, normal_equations(problem, model.basis), contrast_penalty=1e-3)
-    found = ridge.fit(range(len(model.basis)), 1e-4, tune=False)
+    weights = np.random.default_rng(0).uniform(0.5, 2, (len(FRAMES), 3))
+    problem = replace(posed(FRAMES), weights=weights, contrast_penalty=1e-3)
+    ridge = ridge_of(problem, model.basis)
+    found = ridge.fit(1e-4)
 
     rows = problem.rows(Design(model.basis), np.arange(len(FRAMES)))
     weighted = (rows.matrix * np.sqrt(problem.weights[rows.frame, rows.kind])).T
@@ -170,17 +177,32 @@ def test_the_record_repeats_the_fit(model):
 
 
 def test_neighbours_in_a_trajectory_share_a_fold():
-    frames = changed(FRAMES * 10, group=lambda f: f.group)
-    own = assign_folds(frames, 5)[::2]
-    assert np.bincount(own).tolist() == [30] * 5
-    assert np.count_nonzero(np.diff(own)) == 9
+    frames = [replace(f, positions=f.positions + k) for k in range(10) for f in FRAMES]
+    folds = assign_folds(frames, 5)[::2]
+    assert np.bincount(folds).tolist() == [30] * 5
+    assert np.count_nonzero(np.diff(folds)) == 9
+
+
+def test_copies_of_a_frame_share_a_fold():
+    folds = assign_folds(FRAMES + changed(FRAMES[::-1], group=lambda _: "again"), 5)
+    assert folds[:30].tolist() == folds[:29:-1].tolist()
+    assert len(set(folds)) == 5
+    with pytest.raises(InputError, match="all frames are copies"):
+        fit_model(FRAMES[:1] * 9, QUICK)
+
+
+def test_each_label_of_a_frame_has_its_own_weight():
+    given = replace(QUICK, energy_weight=100.0, stress_weight=2.0, robust=False, penalty=1e-6)
+    by_frame = changed(FRAMES, label_weights=lambda _: (50, 1, 0.1))
+    expected = fit_model(FRAMES, replace(given, energy_weight=5000.0, stress_weight=0.2))
+    assert_close(fit_model(by_frame, given).coefficients, expected.coefficients, 1e-7)
 
 
 def test_memory_does_not_grow_with_the_frames(model, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     peaks = []
     for copies in (10, 100):
-        problem, _ = pose(FRAMES * copies, QUICK)
+        problem = posed(FRAMES * copies)
         tracemalloc.start()
         normal_equations(problem, model.basis)
         peaks.append(tracemalloc.get_traced_memory()[1])

@@ -1,31 +1,36 @@
 """Selection against brute force, and the front that the search returns."""
 
+from collections import Counter
 from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
+from ase.build import bulk
+from specimens import random_model
 from toy import QUICK, alloys
 
-from mbpot import MBSGCalculator, Settings, fit_model, model_errors
+from mbpot import Frame, MBSGCalculator, Settings, fit_model, model_errors
 from mbpot.basis.index_sets import block_of, missing_blocks, total_degree
-from mbpot.fit.fitting import SILENT, Fitting
+from mbpot.fit.fitting import prepare
+from mbpot.fit.problem.survey import survey_of
+from mbpot.fit.progress import SILENT
 from mbpot.fit.search.catalogue import SEED_DEGREES
 from mbpot.fit.search.census import Census
 from mbpot.fit.search.cost import FunctionCount, RunTime
-from mbpot.fit.search.growth import Candidate
-from mbpot.fit.search.search import knee
+from mbpot.fit.search.front import Candidate, knee
+from mbpot.fit.search.search import find_front
 from mbpot.fit.search.selection import Selector
-from mbpot.fit.solve.normal_equations import normal_equations
-from mbpot.fit.solve.ridge import Ridge
+from mbpot.fit.solve.ridge import ridge_of
+from mbpot.model.plan import Planner
 
 PENALTY = 1e-6
 
 
 @pytest.fixture(scope="module")
 def ridge():
-    fitting = Fitting(alloys(), QUICK, None, SILENT)
-    return Ridge(fitting.default, normal_equations(fitting.problem, fitting.default))
+    task = prepare(alloys(), QUICK)
+    return ridge_of(task.problem, task.catalogue.given)
 
 
 def penalised_loss(ridge, chosen):
@@ -48,21 +53,39 @@ def test_growing_and_pruning_equal_refitting_every_candidate(ridge):
 
 
 @pytest.fixture(scope="module")
-def front(silicon):
-    return Fitting(silicon, Settings(max_cost=0.8, repair=False), None, SILENT)
+def task(silicon):
+    return prepare(silicon, Settings(max_cost=0.8, repair=False))
 
 
-def test_the_front_is_admissible_within_budget_and_ever_better(front):
-    assert len(front.found) >= 6
-    for cheaper, dearer in pairwise(front.found):
+@pytest.fixture(scope="module")
+def front(task):
+    return find_front(task.problem, task.catalogue, SILENT)
+
+
+def test_the_front_is_admissible_within_budget_and_ever_better(task, front):
+    assert len(front.candidates) >= 6
+    for cheaper, dearer in pairwise(front.candidates):
         assert cheaper.cost < dearer.cost <= 0.8
         assert cheaper.loss > dearer.loss
-    for candidate in front.found:
+    for candidate in front.candidates:
         functions = candidate.basis.functions
         assert not missing_blocks(set(map(block_of, functions)))
-        assert RunTime(Census(candidate.basis, front.survey)).cost(functions) == pytest.approx(
+        assert RunTime(Census(candidate.basis, task.survey)).cost(functions) == pytest.approx(
             candidate.cost
         )
+
+
+def test_the_work_that_is_priced_is_that_of_the_plan():
+    basis = random_model().basis.trimmed()
+    basis = basis.with_functions(basis.angles)
+    crystal = bulk("Cu").repeat((3, 1, 1))
+    crystal.numbers = basis.numbers
+    counter = RunTime(Census(basis, survey_of([Frame.of(crystal)], basis.numbers)))
+    parts = Counter(part[0] for part in set().union(*map(counter.parts, basis.functions)))
+    planner = Planner(basis)
+    assert parts["sweep"] == len(planner.sums.sweeps)
+    assert parts["channel"] == len(planner.sums.polynomials) + len(planner.sums.channels)
+    assert parts["product"] == len(planner.products().forward)
 
 
 def test_the_sparse_grid_beats_total_degree_at_equal_size():
@@ -79,7 +102,7 @@ def test_the_pool_outgrows_any_first_one(front):
     first = set(total_degree(SEED_DEGREES))
     plain = {
         f._replace(bonds=tuple(b._replace(shell=0) for b in f.bonds))
-        for f in front.default.functions
+        for f in front.default.basis.functions
     }
     assert plain - first
 

@@ -6,10 +6,10 @@ from math import comb
 
 import numpy as np
 import pytest
-from ase.build import molecule
+from ase.build import bulk, graphene, molecule
 from ase.calculators.emt import EMT
 from specimens import assert_close
-from toy import QUICK, alloys
+from toy import alloys
 
 from mbpot import Frame, InputError, Settings, fit_model, load_model, model_errors, save_model
 from mbpot.basis import trees
@@ -17,11 +17,16 @@ from mbpot.basis.angles import Function
 from mbpot.basis.distances import DistanceFunction, bodies_of, of_degree
 from mbpot.basis.index_sets import block_of, missing_blocks
 from mbpot.engine.design import Design
-from mbpot.fit.fitting import SILENT, Fitting
+from mbpot.fit.fitting import finish, prepare
+from mbpot.fit.problem.survey import survey_of
+from mbpot.fit.progress import SILENT
 from mbpot.fit.search.catalogue import Catalogue
+from mbpot.fit.search.census import Census
+from mbpot.fit.search.search import find_front
 from mbpot.fit.settings import read_settings, settings_from
-from mbpot.fit.solve.dual import DualRidge
+from mbpot.fit.solve.dual import dual_ridge_of
 from mbpot.fit.solve.ridge import ridge_of
+from mbpot.scoring.counts import elements_in
 from mbpot.scoring.predict import predict
 
 THESIS = Settings(
@@ -73,8 +78,7 @@ def test_penalties_errors_and_condition_equal_direct_least_squares(norm, power):
     settings = replace(
         THESIS, degree={2: 3, 3: 1}, norm=norm, sobolev_order=1, penalty=1e-3, folds=4
     )
-    fitting = Fitting(frames, settings, None, SILENT)
-    model = fitting.model(fitting.default)
+    model = fit_model(frames, settings)
     rows = Design(model.basis).values(frames, np.repeat(np.arange(40), 6)).T
     a, y = rows[:, :-1], np.array([f.energy for f in frames]) - rows[:, -1]
     gamma = 1e-3 * np.diag(
@@ -92,7 +96,7 @@ def test_penalties_errors_and_condition_equal_direct_least_squares(norm, power):
     assert model.record["condition"] == pytest.approx(
         np.linalg.cond(normal / np.outer(lengths, lengths)), 0.1
     )
-    folds = fitting.problem.folds
+    folds = prepare(frames, settings).problem.folds
     errors = np.concatenate([abs(solve(folds != k)[1] - y)[folds == k] for k in range(4)]) * 1e3 / 6
     expected = {"mae": errors.mean(), "rmse": np.sqrt(np.mean(errors**2)), "max": errors.max()}
     assert model.record["errors"]["cross-validation"]["all"]["energy"] == pytest.approx(
@@ -102,11 +106,11 @@ def test_penalties_errors_and_condition_equal_direct_least_squares(norm, power):
 
 @pytest.mark.parametrize("norm", ["l2", "roughness"])
 def test_the_dual_form_equals_the_primal(norm):
-    fitting = Fitting(molecules(30), replace(THESIS, degree={2: 4, 3: 2}, norm=norm), None, SILENT)
-    chosen = range(0, len(fitting.default), 2)
+    task = prepare(molecules(30), replace(THESIS, degree={2: 4, 3: 2}, norm=norm))
+    chosen = range(0, len(task.catalogue.given), 2)
     primal, dual = (
-        form(fitting.problem, fitting.default).fit(chosen, 1e-4, False)
-        for form in (ridge_of, DualRidge)
+        form(task.problem, task.catalogue.given).subset(chosen).fit(1e-4)
+        for form in (ridge_of, dual_ridge_of)
     )
     assert dual.loss == pytest.approx(primal.loss, 1e-4)
     assert_close(dual.whole[3:], primal.whole[3:], 1e-5)
@@ -117,19 +121,15 @@ def test_algorithm_2_grows_whole_admissible_blocks_and_beats_the_full_grid():
     train, test = molecules(200), molecules(50, seed=1)
     full = fit_model(train, replace(THESIS, degree=dict.fromkeys((2, 3, 41), 1)))
     settings = replace(THESIS, search="blocks", shapes=(2, 3, 41), max_cost=len(full.basis))
-    fitting = Fitting(train, settings, None, SILENT)
-    for earlier, later in pairwise(fitting.found):
+    task = prepare(train, settings)
+    steps, last = find_front(task.problem, task.catalogue, SILENT)
+    for earlier, later in pairwise(steps):
         assert set(earlier.basis.functions) < set(later.basis.functions)
-    blocks = set(map(block_of, fitting.default.functions))
+    blocks = set(map(block_of, last.basis.functions))
     assert not missing_blocks(blocks)
-    assert (
-        len(fitting.default)
-        == sum(len(fitting.catalogue.block(*b)) for b in blocks)
-        <= len(full.basis)
-    )
+    assert len(last.basis) == sum(len(task.catalogue.block(*b)) for b in blocks) <= len(full.basis)
     sparse, dense = (
-        model_errors(m, test)["all"]["energy"]["mae"]
-        for m in (fitting.model(fitting.default), full)
+        model_errors(m, test)["all"]["energy"]["mae"] for m in (finish(task, last), full)
     )
     assert sparse < dense
 
@@ -144,14 +144,43 @@ def test_distances_alone_grow_adaptively_on_a_solid(tmp_path):
 
 
 def test_molecules_get_a_bonded_shell_and_both_descriptors():
-    surveys = [Fitting(own, QUICK, None, SILENT).survey for own in (molecules(5), alloys(5))]
+    surveys = [survey_of(own, elements_in(own)) for own in (molecules(5), alloys(5))]
     for_molecules, for_metals = (Catalogue(survey, Settings()) for survey in surveys)
     assert (
         for_molecules.space.shells[0].cutoff.max() < 2.1 < for_metals.space.shells[0].cutoff.min()
     )
-    offered = [{(type(f), f.shape) for f in own.scouts([0])} for own in (for_molecules, for_metals)]
+    offered = [
+        {(type(f), f.shape) for f in own.trial_functions([0])}
+        for own in (for_molecules, for_metals)
+    ]
     assert {(Function, 41), (DistanceFunction, 41)} <= offered[0]
     assert {kind for kind, _ in offered[1]} == {Function}
+
+
+@pytest.mark.parametrize(
+    ("atoms", "expected"),
+    [
+        (molecule("C6H6"), True),
+        (molecule("H2O", cell=[3.1, 3.1, 3.1], pbc=True), True),
+        (bulk("C"), False),
+        (graphene(vacuum=8), False),
+        (molecule("Na2"), False),
+    ],
+)
+def test_networks_of_short_bonds_are_not_molecules(atoms, expected):
+    frames = [Frame.of(atoms)]
+    assert survey_of(frames, elements_in(frames)).is_molecular == expected
+
+
+@pytest.mark.parametrize("shape", [2, 3, 41, 42, 52])
+def test_the_census_weighs_bodies_as_the_engine_does(shape):
+    frames = molecules(2)
+    survey = survey_of(frames, elements_in(frames))
+    space = Catalogue(survey, Settings(cutoffs=(2.1,))).space
+    counts = Census(space, survey).bodies(shape, 0)
+    sums = Design(space.with_functions(counts)).values(frames, np.zeros(12, int))[:-1, 0]
+    assert [count.is_rare for count in counts.values()] == (sums < 0.12).tolist()
+    assert len({count.is_rare for count in counts.values()}) == 2
 
 
 def test_tables_by_shape_from_a_file(tmp_path):

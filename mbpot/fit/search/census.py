@@ -1,56 +1,52 @@
 """Which bodies of the `distances` descriptor the data holds, and how many for each atom."""
 
-from itertools import compress
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from mbpot.arrays import Floats, Ints
 from mbpot.basis import trees
 from mbpot.basis.basis import Basis
 from mbpot.basis.distances import DistanceFunction, bodies_of
-from mbpot.engine.design import Design, batches, system_of_frames
-from mbpot.engine.finder import KIND, find_bodies
+from mbpot.engine.design import batches, bond_vectors, system_of_frames
+from mbpot.engine.finder import KIND, ROOT, find_bodies
+from mbpot.engine.neighbours import System
 from mbpot.errors import InputError
 from mbpot.fit.problem.survey import Survey
 from mbpot.model.bodies import plan_bodies
 
-COUNTED = 3e6  # bodies; the sample ends with the batch that passes this
-ENOUGH, ENOUGH_PER_ATOM = 3.0, 0.01  # Σ Π f_cut over the sample; either will do
-MAX_PER_ATOM = 3e5
-MAX_KINDS = 20_000  # assignments of elements to one shape
+COUNTED = 3e6  # bodies, which take about a second; the count ends with the batch that passes this
+ENOUGH, ENOUGH_PER_ATOM = 3.0, 0.01  # Σ Π f_cut over the sample: a few whole bodies
+MAX_PER_ATOM = 3e5  # a step of dynamics would take milliseconds for each atom
+MAX_KINDS = 20_000  # assignments of elements to one shape; each needs functions of its own
+
+
+class Count(NamedTuple):
+    per_atom: float  # how often an engine meets a kind of body
+    # Whether the data only grazes it, in a few frames or at the cutoff. Scaled to unit length, its
+    # columns would escape the penalty, and get coefficients that are huge where it is met in full.
+    is_rare: bool
 
 
 class Census:
     def __init__(self, space: Basis, survey: Survey) -> None:
         self.space, self.survey = space, survey
-        self._counts: dict[tuple[int, int], dict[DistanceFunction, float]] = {}
-        self._rare: set[DistanceFunction] = set()
+        self.bodies = cache(self._bodies)
 
     def estimate(self, shape: int, shell: int) -> float:
         """About how many bodies an atom has, without counting them."""
         bonds = self.survey.neighbours(self.space.shells[shell].cutoff)
         return bonds ** len(trees.PARENTS[shape]) / len(trees.automorphisms(shape))
 
-    def bodies(self, shape: int, shell: int) -> dict[DistanceFunction, float]:
-        """The kinds in a sample of the frames, and how often an engine meets each per atom."""
-        if (shape, shell) not in self._counts:
-            self._counts[shape, shell] = self._count(shape, shell)
-        return self._counts[shape, shell]
-
-    def common_bodies(self, shape: int, shell: int) -> list[DistanceFunction]:
-        """Without the kinds that the data only grazes, in a few frames or at the cutoff.
-
-        Scaled to unit length, their columns would escape the penalty, and fit those frames with
-        coefficients that are huge wherever such a body is met in earnest.
-        """
-        return [body for body in self.bodies(shape, shell) if body not in self._rare]
-
-    def _count(self, shape: int, shell: int) -> dict[DistanceFunction, float]:
-        elements, cutoff = len(self.space.numbers), self.space.shells[shell].cutoff.max()
+    def _bodies(self, shape: int, shell: int) -> dict[DistanceFunction, Count]:
+        """The kinds in a sample of the frames."""
+        elements, cutoff = len(self.space.numbers), self.space.shells[shell].cutoff
         if self.estimate(shape, shell) > MAX_PER_ATOM:
             raise InputError(
                 f"shape {shape} of `distances` has about {self.estimate(shape, shell):.0e} bodies "
-                f"for each atom within {cutoff:g} Å, and the limit is {MAX_PER_ATOM:.0e}: give it "
-                "a shorter cutoff, or use `angles`"
+                f"for each atom within {cutoff.max():g} Å, and the limit is {MAX_PER_ATOM:.0e}: "
+                "give it a shorter cutoff, or use `angles`"
             )
         if elements ** trees.atom_count(shape) > MAX_KINDS:
             raise InputError(
@@ -58,16 +54,29 @@ class Census:
                 "elements: leave it out, or use `angles`"
             )
         basis = self.space.with_functions(bodies_of(shape, elements, shell))
-        plan, counts, atoms = plan_bodies(basis), np.zeros(len(basis)), 0
-        design, tapered = Design(basis), np.zeros(len(basis))
-        for batch in batches(self.survey.sample, 100):
+        plan, (counts, tapered), atoms = plan_bodies(basis), np.zeros((2, len(basis))), 0
+        for batch in batches(self.survey.sample):
             system = system_of_frames(batch, basis.numbers, basis.cutoff)
-            for found in find_bodies(plan, system, system.blocks.ravel()):
-                counts += np.bincount(found[:, KIND], minlength=len(counts))
+            for bodies in find_bodies(plan, system, system.blocks.ravel()):
+                np.add.at(counts, bodies[:, KIND], 1)
+                np.add.at(tapered, bodies[:, KIND], self._tapers(system, bodies, shape, cutoff))
             atoms += len(system.sites)
-            tapered += design.values(batch, np.zeros(len(system.sites), int))[:-1, 0]
             if counts.sum() > COUNTED:
                 break
-        is_rare = tapered < min(ENOUGH, ENOUGH_PER_ATOM * atoms)
-        self._rare.update(compress(basis.distances, is_rare))
-        return {f: n / atoms for f, n in zip(basis.distances, counts.tolist(), strict=True) if n}
+        enough = min(ENOUGH, ENOUGH_PER_ATOM * atoms)
+        return {
+            body: Count(count / atoms, weight / trees.root_count(shape, body.elements) < enough)
+            for body, count, weight in zip(basis.distances, counts.tolist(), tapered, strict=True)
+            if count
+        }
+
+    def _tapers(self, system: System, bodies: Ints, shape: int, cutoff: Floats) -> Floats:
+        """(bodies,) the product of f_cut over each body's bonds."""
+        vectors, pairs = bond_vectors(system), bodies.T[ROOT + 1 : ROOT + trees.atom_count(shape)]
+        arms = [0, *vectors[pairs]]  # from the root
+        z = system.elements[[bodies[:, ROOT], *system.other[pairs]]]
+        reached = [
+            np.linalg.norm(arms[atom] - arms[parent], axis=1) / cutoff[z[atom], z[parent]]
+            for atom, parent in enumerate(trees.PARENTS[shape], 1)
+        ]
+        return self.space.family.cutoff_function(np.array(reached)).prod(axis=0)

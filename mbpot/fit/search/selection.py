@@ -18,16 +18,18 @@ from mbpot.arrays import Bools, Floats, Ints
 from mbpot.basis.index_sets import block_of, blocks_below, missing_blocks
 from mbpot.engine.threads import in_parallel
 from mbpot.fit.search.cost import Costs
+from mbpot.fit.search.front import SAME_COST
 from mbpot.fit.solve.ridge import Ridge
 
-OVERSHOOT = 1.25  # a set is grown to this times its budget, then pruned back
-# Each function is also charged this share of the budget. Those whose parts are all paid for
-# would otherwise crowd in, to fit noise.
-FEE, LARGEST_FEE = 7e-4, 1.8e-3  # the second in units of Costs.unit
-LOOK_AHEAD = 24
-DEPENDENT = 1e-13  # a column with less of its length left adds nothing
-LARGEST_GROUP = 200  # parts with more users than this are too central to drop
+OVERSHOOT = 1.25  # a set is grown to this times its budget, so that pruning has a choice
+# Each function also counts as this share of the budget, up to the second in units of Costs.unit.
+# Below that threshold, those whose parts are all paid for would crowd in, to fit noise.
+THRESHOLD, LARGEST_THRESHOLD = 7e-4, 1.8e-3
+LOOK_AHEAD = 24  # columns orthogonalised in one pass, which then runs at the speed of BLAS
+DEPENDENT = 1e-13  # a column with less of its length left holds only rounding errors
+LARGEST_GROUP = 200  # parts with more users than this are too central to drop, or to discount more
 RESCAN = 0.9  # prune rates all groups again each time the cost has fallen to this share
+TIE = 1e-4  # scores this close count as equal, so that rounding does not decide between them
 
 
 class Selector:
@@ -38,9 +40,9 @@ class Selector:
         self.needs, self.prices, self.base = costs.matrix(ridge.basis.functions)
         self._users = self.needs.tocsc()
         # While growing, a part is offered at a discount for the other functions that may share it.
-        self._discount = np.diff(self._users.indptr).clip(1, 200) ** -0.5
+        self._discount = np.diff(self._users.indptr).clip(1, LARGEST_GROUP) ** -0.5
         self._blocks = [block_of(function) for function in ridge.basis.functions]
-        self.fee = 0.0
+        self._offset, self.threshold = len(ridge.basis.numbers), 0.0
 
     def without(self, fold: int) -> Selector:
         """A selector that does not see the frames of one fold."""
@@ -53,12 +55,12 @@ class Selector:
 
     def select(self, chosen: Ints, budget: float, most: int, penalty: float) -> Ints:
         """An admissible set, grown from `chosen`, within `budget` and of about `most` at most."""
-        self.fee = min(FEE * budget, LARGEST_FEE * self.unit)
+        self.threshold = min(THRESHOLD * budget, LARGEST_THRESHOLD * self.unit)
         chosen = self.grow(
             chosen, OVERSHOOT * budget, int(OVERSHOOT * most), penalty, self._discount
         )
         chosen = self.prune(chosen, budget, most, penalty)
-        if self.cost(chosen) < 0.95 * budget and len(chosen) < most:  # a large part has gone
+        if SAME_COST * self.cost(chosen) < budget and len(chosen) < most:  # a large part has gone
             chosen = self.grow(chosen, budget, most, penalty, np.ones_like(self.prices))
         return self._admissible(chosen, budget, most, penalty)
 
@@ -84,7 +86,7 @@ class Selector:
 
     def _inverse(self, chosen: Ints, penalty: float) -> tuple[Floats, Floats]:
         """The chosen functions' block of the inverse normal matrix, and their coefficients."""
-        columns, offset = self.ridge.columns(chosen), self.ridge.elements
+        columns, offset = self.ridge.columns(chosen), self._offset
         inverse, _ = lapack.dpotri(cholesky(self._penalised(columns, penalty), check_finite=False))
         inverse += np.triu(inverse, 1).T
         return inverse[offset:, offset:], (inverse @ self.gram[-1, columns])[offset:]
@@ -97,33 +99,34 @@ class Selector:
     def worth(self, chosen: Ints, penalty: float) -> Floats:
         """What dropping a chosen function would lose; for the others, benefit over cost."""
         _, length, overlap = self._orthogonalise(chosen, penalty)
-        dues = self.needs @ (self._unpaid(chosen) * self._discount)
-        worth = self._benefit(length, overlap) / (dues + self.fee)
+        extra = self.needs @ (self._unpaid(chosen) * self._discount)
+        worth = self._benefit(length, overlap) / (extra + self.threshold)
         inverse, solution = self._inverse(chosen, penalty)
         worth[chosen] = solution**2 / inverse.diagonal()
         return worth
 
     def _benefit(self, length: Floats, overlap: Floats) -> Floats:
-        functions = slice(self.ridge.elements, -1)
+        functions = slice(self._offset, -1)
         return overlap[functions] ** 2 / np.maximum(length[functions], DEPENDENT)
 
     def grow(
         self, chosen: Ints, budget: float, most: int, penalty: float, discount: Floats
     ) -> Ints:
         """Add to `chosen` until it costs `budget` or holds `most` functions."""
-        gram, offset = self.gram, self.ridge.elements
+        gram, offset = self.gram, self._offset
         factor, length, overlap = self._orthogonalise(chosen, penalty)
         unpaid, spent = self._unpaid(chosen), self.cost(chosen)
-        dues = self.needs @ (unpaid * discount)
+        extra = self.needs @ (unpaid * discount)
         ready: dict[int, Floats] = {}
-        is_chosen = np.isin(np.arange(len(dues)), chosen)
+        is_chosen = np.isin(np.arange(len(extra)), chosen)
         for k in range(offset + len(chosen), min(offset + most, len(factor) - 1)):
             is_free = ~is_chosen & (length[offset:-1] > DEPENDENT)
             if (spent >= budget and is_chosen.any()) or not is_free.any():
                 break
-            scores = np.where(is_free, self._benefit(length, overlap) / (dues + self.fee), -1)
-            # Near-ties go to the lowest index, so that rounding does not decide them.
-            f = int(np.argmax(scores >= scores.max() * (1 - 1e-4)))
+            scores = np.where(
+                is_free, self._benefit(length, overlap) / (extra + self.threshold), -1
+            )
+            f = int(np.argmax(scores >= scores.max() * (1 - TIE)))
             j = offset + f
             if j not in ready:  # one pass over `factor` serves the likely next choices too
                 likely = np.append(offset + np.argsort(-scores)[:LOOK_AHEAD], j)
@@ -138,7 +141,7 @@ class Selector:
             is_chosen[f] = True
             for part in _row(self.needs, f):
                 if unpaid[part]:
-                    dues[_row(self._users, part)] -= unpaid[part] * discount[part]
+                    extra[_row(self._users, part)] -= unpaid[part] * discount[part]
                     spent, unpaid[part] = spent + unpaid[part], 0
         return np.flatnonzero(is_chosen)
 
@@ -158,10 +161,10 @@ class Selector:
         blocks = self._blocks
         while missing := missing_blocks({blocks[f] for f in chosen}):
             block = max(missing)
-            members = [f for f, own in enumerate(blocks) if own == block]
+            members = [f for f, other in enumerate(blocks) if other == block]
             if members:
-                dues = self.needs[members] @ self._unpaid(chosen)
-                chosen = np.union1d(chosen, [members[np.argmin(dues)]])
+                extra = self.needs[members] @ self._unpaid(chosen)
+                chosen = np.union1d(chosen, [members[np.argmin(extra)]])
             else:
                 chosen = chosen[[block not in blocks_below(blocks[f]) for f in chosen]]
         return chosen
@@ -200,9 +203,9 @@ class Selector:
             done = dropped[:rank, group]
             block = inverse[group[:, None], group] - done.T @ done
             loss = solution[group] @ np.linalg.solve(block, solution[group])
-            return _coarse(float(loss) / (saving + len(group) * self.fee)), saving, block
+            return _coarse(float(loss) / (saving + len(group) * self.threshold)), saving, block
 
-        alone = needs @ (self.prices * (count == 1)) + self.fee
+        alone = needs @ (self.prices * (count == 1)) + self.threshold
         rates = solution**2 / inverse.diagonal() / alone
         queue = [(_coarse(r), (f,)) for f, r in enumerate(rates.tolist())]
         queue += [(rate(np.array(group))[0], group) for group in groups]
@@ -232,6 +235,7 @@ def _row(matrix: csr_array, k: int | np.integer) -> Ints:
 
 
 def _multiply(left: Floats, right: Floats, out: Floats) -> Floats:
+    """In fixed strips, so that threads do not change the rounding; a small one is not shared."""
     parts = [slice(k, k + 768) for k in range(0, right.shape[1], 768)]
     threads = None if left.size * right.shape[1] > 1e7 else 1
     in_parallel(lambda part: np.matmul(left, right[:, part], out=out[:, part]), parts, threads)
@@ -239,4 +243,5 @@ def _multiply(left: Floats, right: Floats, out: Floats) -> Floats:
 
 
 def _coarse(rate: float) -> float:
+    """To about TIE."""
     return float(f"{rate:.3e}")

@@ -9,7 +9,7 @@ from mbpot.engine.threads import in_parallel
 from mbpot.fit.problem.problem import Problem
 from mbpot.scoring.counts import label_counts
 from mbpot.scoring.predict import predict, residuals_of
-from mbpot.scoring.residuals import Residuals
+from mbpot.scoring.residuals import Errors, Residuals
 
 
 def held_out_residuals(problem: Problem, basis: Basis, solutions: Floats) -> Residuals:
@@ -25,3 +25,7 @@ def held_out_residuals(problem: Problem, basis: Basis, solutions: Floats) -> Res
     in_parallel(fill, np.unique(problem.folds).tolist())
     ranks.add_up(totals)
     return Residuals(label_counts(problem.frames), *totals)
+
+
+def held_out_errors(problem: Problem, basis: Basis, solutions: Floats) -> Errors:
+    return held_out_residuals(problem, basis, solutions).mean_errors(problem.frames)

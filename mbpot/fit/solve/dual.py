@@ -4,6 +4,7 @@ The work grows with the square of the labels, and only linearly with the functio
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -13,55 +14,64 @@ from mbpot.basis.basis import Basis
 from mbpot.engine.threads import in_parallel
 from mbpot.fit.problem.problem import Problem
 from mbpot.fit.solve.normal_equations import weighted_rows
+from mbpot.fit.solve.penalties import stiffness
 from mbpot.fit.solve.ridge import JITTER, Ridge, Solution, ridge_of, tuned
 
 
+@dataclass(frozen=True, eq=False)
 class DualRidge:
-    """Fits any subset of a pool, as `Ridge.fit` does."""
+    """`subset` and `fit` are those of a `Ridge`."""
 
-    def __init__(self, problem: Problem, basis: Basis) -> None:
-        self.basis, self._norm, self._count = basis, problem.norm, len(basis.numbers)
-        rows, self._folds = weighted_rows(problem, basis)
-        self._fold_count, lengths = problem.fold_count, np.linalg.norm(rows[:-1], axis=1)
-        self._scale = 1 / np.where(lengths > 0, lengths, 1)
-        # In these units every function has the same penalty.
-        self._scale[self._count :] /= np.sqrt(
-            self._norm.stiffness(basis, self._scale)[self._count :]
-        )
-        self._rows, self._target = rows[:-1] * self._scale[:, None], rows[-1]
+    problem: Problem
+    rows: Floats  # (elements + functions, labels), scaled so that all functions have one penalty
+    scale: Floats  # (elements + functions,)
+    target: Floats  # (labels,)
+    folds: Ints  # (labels,)
 
-    def fit(self, chosen: Sequence[int] | Ints, penalty: float, tune: bool = True) -> Solution:
-        columns = np.append(np.arange(self._count), self._count + np.array(chosen, int))
-        counts, functions = np.split(self._rows[columns], [self._count])
+    def subset(self, chosen: Sequence[int] | Ints) -> DualRidge:
+        elements = len(self.problem.numbers)
+        kept = np.append(np.arange(elements), elements + np.array(chosen, int))
+        return replace(self, rows=self.rows[kept], scale=self.scale[kept])
+
+    def fit(self, penalty: float, tune: bool = False) -> Solution:
+        elements, folds = len(self.problem.numbers), range(self.problem.fold_count)
+        counts, functions = np.split(self.rows, [elements])
         # What the free one-body energies absorb would only drown the rest in rounding errors.
         absorbed = np.linalg.lstsq(counts.T, functions.T)[0]
-        functions -= absorbed.T @ counts
+        functions = functions - absorbed.T @ counts
         kernel = functions.T @ functions
 
         def solve(seen: Bools, penalty: float) -> Floats:
             root = np.linalg.cholesky(kernel[seen][:, seen] / penalty + np.eye(seen.sum()))
-            known = np.vstack([counts[:, seen], self._target[seen]])
+            known = np.vstack([counts[:, seen], self.target[seen]])
             solved, duals = cho_solve((root, True), known.T, check_finite=False), 0.0 * seen
             normal = known[:-1] @ solved
-            free = np.linalg.solve(normal[:, :-1] + JITTER * np.eye(len(counts)), normal[:, -1])
+            free = np.linalg.solve(normal[:, :-1] + JITTER * np.eye(elements), normal[:, -1])
             duals[seen] = (solved[:, -1] - solved[:, :-1] @ free) / penalty
             return np.append(free, duals @ functions.T)
 
         def validate(penalty: float) -> tuple[float, Floats]:
-            folds = range(self._fold_count)
-            held_out = np.array(in_parallel(lambda k: solve(self._folds != k, penalty), folds))
-            predicted = held_out[:, : self._count] @ counts + held_out[:, self._count :] @ functions
-            errors = predicted[self._folds, np.arange(len(self._folds))] - self._target
+            held_out = np.array(in_parallel(lambda k: solve(self.folds != k, penalty), folds))
+            predicted = held_out[:, :elements] @ counts + held_out[:, elements:] @ functions
+            errors = predicted[self.folds, np.arange(len(self.folds))] - self.target
             return float(errors @ errors), held_out
 
-        penalty, loss, held_out = tuned(validate, penalty, self._norm, tune)
-        solutions = np.vstack([solve(self._folds >= 0, penalty), held_out])
-        solutions[:, : self._count] -= solutions[:, self._count :] @ absorbed.T
-        solutions *= self._scale[columns]
+        penalty, loss, held_out = tuned(validate, penalty, self.problem.settings, tune)
+        solutions = np.vstack([solve(self.folds >= 0, penalty), held_out])
+        solutions[:, :elements] -= solutions[:, elements:] @ absorbed.T
+        solutions *= self.scale
         return Solution(penalty, loss, solutions[0], solutions[1:])
+
+
+def dual_ridge_of(problem: Problem, basis: Basis) -> DualRidge:
+    rows, folds = weighted_rows(problem, basis)
+    lengths, functions = np.linalg.norm(rows[:-1], axis=1), slice(len(basis.numbers), None)
+    scale = 1 / np.where(lengths > 0, lengths, 1)
+    scale[functions] /= np.sqrt(stiffness(problem.settings, basis, scale)[functions])
+    return DualRidge(problem, rows[:-1] * scale[:, None], scale, rows[-1], folds)
 
 
 def quicker_ridge(problem: Problem, basis: Basis) -> Ridge | DualRidge:
     """The form with the smaller matrices. Only the primal one has a penalty for contrasts."""
     is_dual = problem.label_count < len(basis) and not problem.contrast_penalty
-    return DualRidge(problem, basis) if is_dual else ridge_of(problem, basis)
+    return dual_ridge_of(problem, basis) if is_dual else ridge_of(problem, basis)

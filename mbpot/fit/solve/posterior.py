@@ -1,10 +1,11 @@
 """What a model must carry to say how far it extrapolates, and how large its errors may be."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.linalg.blas import dsyrk
+from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import ndtri
 
 from mbpot import ranks
@@ -15,40 +16,59 @@ from mbpot.engine.design import BATCH_ATOMS, Design, batches, system_of_frames
 from mbpot.engine.threads import in_parallel
 from mbpot.engine.uncertainty import Projector
 from mbpot.fit.problem.problem import Problem
-from mbpot.fit.search.growth import SCARCE_ATOMS
-from mbpot.fit.solve.cross_validation import held_out_residuals
-from mbpot.fit.solve.resources import atom_count
 from mbpot.fit.solve.ridge import Ridge, Solution
-from mbpot.model.model import Model
 from mbpot.model.uncertainty import Sketch, Uncertainty
-from mbpot.scoring.counts import ENERGY, FORCES
+from mbpot.scoring.counts import ENERGY, FORCES, atom_counts, random_frames
 from mbpot.scoring.residuals import ALL, Errors
 
 SKETCH_NUMBERS = 80_000  # in each of the two sketches, which bounds the file
 GRADE_PROBES, POSTERIOR_PROBES = 48, 96  # at most; K probes give a length to about 1/√(2K)
 STEP = 0.25  # against unit columns, rounding to this adds STEP²/12 of a label's variance each
 LEAST_PENALTY = 1e-8  # keeps the grade's cancellations within reach of single precision
-CALIBRATION_ATOMS = 12_000
-COVERAGE = 0.9
+CALIBRATION_ATOMS = 12_000  # which give a quantile to about 1%
+FEWEST_FORCES = 30  # an element with fewer borrows the error bars of the rest
+COVERAGE = 0.9  # error bars are calibrated so that this interval is right
 
 
-def with_uncertainty(
-    model: Model, problem: Problem, ridge: Ridge, solution: Solution, refereed: Errors | None
-) -> Model:
-    """`ridge` and `solution` are those of the model's own basis, and `refereed` its search's."""
-    penalties = ridge.diagonal(solution.penalty)
-    grade, norms = _grade(model.basis, problem, np.maximum(penalties, LEAST_PENALTY))
-
+def uncertainty_of(
+    problem: Problem, ridge: Ridge, solution: Solution, factors: Sequence[Floats]
+) -> Uncertainty:
+    """`factors` are those of the data's own normal matrices, so that nothing else is evidence."""
+    basis, penalties = ridge.basis, ridge.diagonal(solution.penalty)
+    grade, norms = _grade(basis, problem, np.maximum(penalties, LEAST_PENALTY))
     scale, probes = ridge.scale[:-1].copy(), _probes(len(penalties), POSTERIOR_PROBES)
-    scale[: ridge.elements] *= ~problem.is_fixed
-    whole, *held_out = (
-        _sketch((ridge.total - left_out)[:-1, :-1], penalties, scale, probes)
-        for left_out in (0, *ridge.grams)
+    scale[: len(basis.numbers)] *= ~problem.is_fixed
+    whole, *held_out = (_sketch(factor, scale, probes) for factor in factors)
+    noise = _calibrated(basis, problem, solution, [sketch.matrix for sketch in held_out])
+    return Uncertainty(grade, norms, whole, noise)
+
+
+def widened(uncertainty: Uncertainty, honest: Errors, flattered: Errors) -> Uncertainty:
+    """With error bars as much wider as one set of errors is larger than the other."""
+    ratios = [
+        honest[ALL][kind]["mae"] / max(flattered[ALL][kind]["mae"], 1e-9)
+        if kind in honest[ALL]
+        else 1
+        for kind in ("energy", "forces")
+    ]
+    factors = np.repeat(np.maximum(ratios, 1), [1, len(uncertainty.noise) - 1])
+    return uncertainty._replace(noise=uncertainty.noise * factors[:, None] ** 2)
+
+
+def condition(factor: Floats, elements: int) -> float:
+    """λmax / λmin of the normal matrix factorᵀ factor (thesis 2.3), to two digits.
+
+    It is that of the functions, once the one-body energies are solved for.
+    """
+    root = factor[elements:, elements:].copy("F")
+    if len(root) < 2:
+        return 1.0
+    products = lambda x: root.T @ (root @ x), lambda x: cho_solve((root, False), x, False, False)
+    largest, inverse = (
+        eigsh(LinearOperator(root.shape, product), 1, v0=np.ones(len(root)), tol=1e-3)[0][0]
+        for product in products
     )
-    noise = _calibrated(model.basis, problem, solution, [sketch.matrix for sketch in held_out])
-    if refereed and atom_count(problem) < SCARCE_ATOMS:
-        noise *= _optimism(model.basis, problem, solution, refereed) ** 2
-    return replace(model, uncertainty=Uncertainty(grade, norms, whole, noise))
+    return float(f"{largest * inverse:.1e}")
 
 
 def _probes(size: int, most: int) -> Floats:
@@ -57,9 +77,8 @@ def _probes(size: int, most: int) -> Floats:
     return np.linalg.qr(np.random.default_rng(0).normal(size=(size, count)))[0] * np.sqrt(size)
 
 
-def _sketch(gram: Floats, penalties: Floats, scale: Floats, probes: Floats) -> Sketch:
-    """S with S Sᵀ ≈ scale (gram + penalties)⁻¹ scale, from the upper triangle of `gram`."""
-    factor = cholesky(gram + np.diag(penalties), overwrite_a=True, check_finite=False)
+def _sketch(factor: Floats, scale: Floats, probes: Floats) -> Sketch:
+    """S with S Sᵀ ≈ scale (factorᵀ factor)⁻¹ scale."""
     samples = solve_triangular(factor, probes, check_finite=False) * (scale > 0)[:, None]
     steps = STEP * scale[:, None] / np.sqrt(probes.shape[1])
     return Sketch(steps, np.rint(samples / STEP).astype(np.int64))
@@ -68,7 +87,8 @@ def _sketch(gram: Floats, penalties: Floats, scale: Floats, probes: Floats) -> S
 def _grade(basis: Basis, problem: Problem, penalties: Floats) -> tuple[Sketch, Floats]:
     """The leverage of an atom's values among those of all training atoms, and its largest."""
     design, count = Design(basis), len(basis.numbers)
-    groups = ranks.my_share(list(batches(problem.frames, 4 * BATCH_ATOMS)))
+    everyone = list(batches(problem.frames, 4 * BATCH_ATOMS))
+    groups = ranks.my_share(everyone)
     gram = np.zeros((len(penalties), len(penalties)))
     for frames in groups:
         elements = basis.elements_of(np.concatenate([frame.numbers for frame in frames]))
@@ -79,30 +99,29 @@ def _grade(basis: Basis, problem: Problem, penalties: Floats) -> tuple[Sketch, F
     lengths = np.sqrt(gram.diagonal())
     scale = 1 / np.maximum(lengths, 1e-8 * lengths.max())  # symmetry can leave only rounding
     gram *= np.outer(scale, scale)
-    sketch = ranks.agreed(_sketch(gram, penalties, scale, _probes(len(gram), GRADE_PROBES)))
+    factor = cholesky(gram + np.diag(penalties), overwrite_a=True, check_finite=False)
+    sketch = ranks.agreed(_sketch(factor, scale, _probes(len(gram), GRADE_PROBES)))
     project = Projector(basis, sketch.matrix)
 
     def largest(frames: list[Frame]) -> Floats:
-        system, found = system_of_frames(frames, basis.numbers, basis.cutoff), np.zeros(count)
-        np.maximum.at(found, system.elements, project(system))
-        return found
+        system, grades = system_of_frames(frames, basis.numbers, basis.cutoff), np.zeros(count)
+        np.maximum.at(grades, system.elements, project(system))
+        return grades
 
-    everyone = list(batches(problem.frames, 4 * BATCH_ATOMS))
-    found = np.zeros((len(everyone), count))
-    found[list(ranks.my_share(range(len(everyone))))] = np.reshape(
+    grades = np.zeros((len(everyone), count))
+    grades[list(ranks.my_share(range(len(everyone))))] = np.reshape(
         in_parallel(largest, groups), (-1, count)
     )
-    ranks.add_up(found)
-    return sketch, np.where(found.any(axis=0), found.max(axis=0), 1.0)
+    ranks.add_up(grades)
+    return sketch, np.where(grades.any(axis=0), grades.max(axis=0), 1.0)
 
 
 def _calibrated(
     basis: Basis, problem: Problem, solution: Solution, sketches: list[Floats]
 ) -> Floats:
     """(1 + elements, 2) floors and factors, from each fold's errors under the other folds."""
-    design, sizes = Design(basis), np.array([len(frame) for frame in problem.frames])
-    order = np.random.default_rng(0).permutation(len(sizes))
-    chosen = order[: 1 + np.searchsorted(np.cumsum(sizes[order]), CALIBRATION_ATOMS)]
+    design, sizes = Design(basis), atom_counts(problem.frames)
+    chosen = random_frames(problem.frames, CALIBRATION_ATOMS)
 
     def held_out(members: Ints) -> Floats:
         """(3, labels) the row of the noise table, the error and the posterior variance."""
@@ -122,25 +141,13 @@ def _calibrated(
         groups += np.array_split(members, pieces)
     place, errors, variances = np.hstack(in_parallel(held_out, groups))
 
-    # Without labels of a kind, the plain posterior stands; a rare element borrows from the rest.
+    # Without labels of a kind, the plain posterior stands.
     noise = np.tile([0, solution.loss / problem.label_count], (1 + len(basis.numbers), 1))
     for row in range(len(noise)):
-        own = place > 0 if row and (place == row).sum() < 30 else place == row
-        if variances[own].any():
-            noise[row] = _interval(errors[own], variances[own])
+        kept = place > 0 if row and (place == row).sum() < FEWEST_FORCES else place == row
+        if variances[kept].any():
+            noise[row] = _interval(errors[kept], variances[kept])
     return noise
-
-
-def _optimism(basis: Basis, problem: Problem, solution: Solution, refereed: Errors) -> Floats:
-    """(1 + elements, 1) how far cross-validation understates the errors of a basis that every fold
-    helped to choose. The referee's errors are those of a basis that it had no say in."""
-    judged = problem.referees_frames()
-    own = held_out_residuals(judged, basis, solution.held_out).mean_errors(judged.frames)[ALL]
-    ratios = [
-        max(refereed[ALL][kind]["mae"] / max(own[kind]["mae"], 1e-9), 1) if kind in own else 1
-        for kind in ("energy", "forces")
-    ]
-    return np.repeat(ratios, [1, len(basis.numbers)])[:, None]
 
 
 def _interval(errors: Floats, variances: Floats) -> Floats:

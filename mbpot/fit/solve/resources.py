@@ -1,4 +1,4 @@
-"""What a fit will take, worked out before it starts."""
+"""The time and memory that normal equations take, worked out before they are built."""
 
 import psutil
 
@@ -8,26 +8,21 @@ from mbpot.engine.threads import thread_count
 from mbpot.fit.problem.problem import Problem
 from mbpot.fit.solve.normal_equations import BATCHES_PER_THREAD
 
-MAX_FUNCTIONS = 30_000
-_GRAM_RATE, _ROW_RATE = 4e10, 9e6  # multiply-adds, and functions × atoms, a second on a core
-
-
-def atom_count(problem: Problem) -> int:
-    return sum(map(len, problem.frames))
+GRAM_RATE, ROW_RATE = 2.7e10, 9e6  # atoms × functions², and atoms × functions, a second on a core
+INTERPRETER = 3e8  # bytes for Python and the libraries
+COPIES = 4  # of one Gram matrix, in the selection or a solve, beside those of the folds
 
 
 def seconds(atoms: int, functions: int) -> float:
-    """For one pass that builds the normal equations."""
-    return (
-        1.5 * atoms * functions**2 / _GRAM_RATE + atoms * functions / _ROW_RATE
-    ) / thread_count()
+    """For one pass over the data, on the reference core."""
+    return atoms * functions * (functions / GRAM_RATE + 1 / ROW_RATE) / thread_count()
 
 
 def memory(problem: Problem, functions: int) -> float:
     """Bytes for the folds' Gram matrices, their working copies, and the batches under way."""
     sizes = sorted(map(len, problem.frames))[-BATCHES_PER_THREAD * thread_count() :]
     rows = sum(3 * (size + BATCH_ATOMS) for size in sizes)
-    return 3e8 + 8 * functions * ((problem.fold_count + 4) * functions + rows)
+    return INTERPRETER + 8 * functions * ((problem.fold_count + COPIES) * functions + rows)
 
 
 def shortage(problem: Problem, functions: int) -> str:

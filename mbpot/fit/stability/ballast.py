@@ -36,7 +36,7 @@ def weighed(problem: Problem, frames: Sequence[Frame]) -> Problem:
 
 def joined(problem: Problem, extra: Problem) -> Problem:
     """Its frames go to the folds other than the referee, which judges by real labels alone."""
-    others = np.delete(np.arange(problem.fold_count), problem.referee)
+    others = np.delete(np.arange(problem.fold_count), problem.validation_fold)
     return replace(
         problem,
         frames=[*problem.frames, *extra.frames],

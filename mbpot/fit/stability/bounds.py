@@ -59,7 +59,10 @@ class Bounds:
         missed = -self._rows @ np.append(solution.whole, -1)
         if (missed <= 0).all():
             return solution
-        root, scale = self._ridge.root(solution.penalty), self._ridge.scale[:-1]
+        root, scale = (
+            self._ridge.solve(self._ridge.total, solution.penalty)[1].T,
+            self._ridge.scale[:-1],
+        )
         whitened = solve_triangular(root, (self._rows[:, :-1] * scale).T, lower=True)
         lengths = np.maximum(np.linalg.norm(whitened, axis=0), 1e-30)
         cosines = (whitened / lengths).T @ (whitened / lengths)

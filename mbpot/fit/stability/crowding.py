@@ -10,6 +10,7 @@ from mbpot.data.frame import Frame
 from mbpot.engine.design import Design, batches
 from mbpot.engine.threads import in_parallel
 from mbpot.fit.problem.survey import Survey
+from mbpot.fit.search.shells import cutoff_ladder
 from mbpot.model.wall import Wall
 
 STRENGTH = 100.0  # eV: 1 meV at 10% over that density, and 3 eV at 50%
@@ -18,7 +19,7 @@ CONDENSED_NEIGHBOURS = 3.0  # in the first shell or two
 
 def wall_for(basis: Basis, frames: Sequence[Frame], survey: Survey) -> Wall | None:
     """None for molecules, clusters and gases, whose models may be meant for denser matter."""
-    is_dense = survey.neighbours(survey.cutoff_ladder()[1]) >= CONDENSED_NEIGHBOURS
+    is_dense = survey.neighbours(cutoff_ladder(survey)[1]) >= CONDENSED_NEIGHBOURS
     if not (is_dense and any(frame.pbc.any() for frame in frames)):
         return None
     lowest = (Function(2, (Bond(0, 0, shell),), 0) for shell in range(len(basis.shells)))

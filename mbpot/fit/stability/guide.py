@@ -14,10 +14,10 @@ from mbpot import ranks
 from mbpot.basis.index_sets import total_degree
 from mbpot.basis.radial import Core
 from mbpot.data.frame import Frame
-from mbpot.fit.problem.folds import sample
 from mbpot.fit.problem.problem import Problem
 from mbpot.fit.problem.survey import Survey
-from mbpot.fit.solve.penalties import ROUGHNESS
+from mbpot.fit.search.shells import cutoff_ladder, empty_basis
+from mbpot.fit.settings import DEFAULTS
 from mbpot.fit.solve.ridge import ridge_of
 from mbpot.fit.stability import probes
 from mbpot.fit.stability.bounds import Bounds
@@ -32,11 +32,11 @@ def fit_guide(
     problem: Problem, survey: Survey, core: Core, test: StressTest
 ) -> tuple[Model, list[Walk]]:
     """The guide, and its own walks through the stress test's runs."""
-    problem = replace(sample(problem, ATOMS), norm=ROUGHNESS)
-    space = survey.basis(core, survey.cutoff_ladder()[1:2])
+    problem = replace(problem.sample(ATOMS), settings=DEFAULTS)
+    space = empty_basis(survey, core, cutoff_ladder(survey)[1:2])
     basis = space.with_functions(total_degree(DEGREES, min(len(space.weights), 4)))
     ridge, wall = ridge_of(problem, basis), wall_for(basis, problem.frames, survey)
-    free, bounds = ridge.fit(range(len(basis)), PENALTY, False), Bounds(problem, ridge, test.scans)
+    free, bounds = ridge.fit(PENALTY), Bounds(problem, ridge, test.scans)
     for seed in range(ROUNDS):
         # Rounded, so that rounding errors cannot send its walks apart.
         solution = ranks.agreed(bounds.enforced(free, allowance=free.loss).whole.round(4))

@@ -62,7 +62,7 @@ class Repair:
 
     def add_ballast(self, ridge: Ridge) -> None:
         if self._ballast:
-            ridge.total += ridge.gram_of(self._ballast)
+            ridge.total[:] += ridge.gram_of(self._ballast)
 
     def close_holes(
         self, ridge: Ridge, first: Solution
@@ -86,8 +86,8 @@ class Repair:
             frames = self._stand_ins(failed, slice(-4, None))
             if self._ballast:  # the data leaves so much open that a small weight would not do
                 visited = self._stand_ins(walks, slice(-16, None))
-                ridge.total += ridge.gram_of(ballast.weighed(problem, visited))
-                free = ranks.agreed(ridge.fit(range(len(basis)), free.penalty, tune=False))
+                ridge.total[:] += ridge.gram_of(ballast.weighed(problem, visited))
+                free = ranks.agreed(ridge.fit(free.penalty))
         left = list(dict.fromkeys([*test.dips(model), *(str(walk.run) for walk in failed)]))
         rise = float(np.sqrt(solution.loss / first.loss)) - 1
         if attempt:

@@ -19,17 +19,17 @@ def admit(
 ) -> Solution:
     """Add `frames` to `ridge.total`, at the largest weight that keeps the loss below `most`."""
     gram = solution.loss * ridge.gram_of(stand_in_problem(problem, frames))
-    before, weight = ridge.total, 0.0
+    before, weight = ridge.total.copy(), 0.0
     low, high = -1, len(WEIGHTS)
     while high - low > 1:
         middle = (low + high) // 2
-        ridge.total = before + WEIGHTS[middle] * gram
-        trial = ranks.agreed(ridge.fit(range(len(ridge.basis)), solution.penalty, tune=False))
+        ridge.total[:] = before + WEIGHTS[middle] * gram
+        trial = ranks.agreed(ridge.fit(solution.penalty))
         if trial.loss <= most and trial.penalty == solution.penalty:
             low, weight, solution = middle, WEIGHTS[middle], trial
         else:
             high = middle
-    ridge.total = before + weight * gram
+    ridge.total[:] = before + weight * gram
     return solution
 
 

@@ -17,7 +17,6 @@ from mbpot.basis.radial import Core
 from mbpot.engine.threads import in_parallel
 from mbpot.fit.problem.problem import Problem
 from mbpot.fit.problem.survey import Survey
-from mbpot.fit.solve.resources import atom_count
 from mbpot.fit.stability import probes
 from mbpot.fit.stability.starts import Start, starts_of
 from mbpot.model.model import Model
@@ -57,7 +56,7 @@ class StressTest:
     def __init__(self, problem: Problem, survey: Survey, core: Core) -> None:
         self.starts = starts_of(problem)
         self.is_cold = is_cold(problem)
-        self.steps = int(np.clip(atom_count(problem) / ATOMS_PER_STEP, STEPS, LONGEST))
+        self.steps = int(np.clip(problem.atom_count / ATOMS_PER_STEP, STEPS, LONGEST))
         self.runs = [
             self.run(start, *condition)
             for start in self.starts

@@ -1,0 +1,50 @@
+"""The errors and error bars of a finished model, from frames that its fit did not see.
+
+A searched model is judged on the validation fold, which had no say in its functions. If they were
+chosen again with that fold, its blind twin takes its place: the same fit, without the fold at all.
+"""
+
+from dataclasses import replace
+
+from mbpot.basis.basis import ordered
+from mbpot.fit.problem.problem import Problem
+from mbpot.fit.search.front import Candidate
+from mbpot.fit.solve.cross_validation import held_out_errors
+from mbpot.fit.solve.normal_equations import Advance
+from mbpot.fit.solve.posterior import uncertainty_of, widened
+from mbpot.fit.solve.ridge import Ridge, Solution, ridge_of
+from mbpot.model.model import Model
+
+
+def ridges_of(
+    problem: Problem, candidate: Candidate, advance: Advance
+) -> tuple[Ridge, Ridge | None]:
+    """The normal equations of a candidate, and of its blind twin if it has one, from one pass."""
+    basis, twin = candidate.basis, candidate.blind
+    if twin is None or twin.functions == basis.functions:
+        return ridge_of(problem, basis.trimmed(), advance), None
+    both = ridge_of(
+        problem, basis.with_functions(ordered(basis.functions + twin.functions)), advance
+    )
+    ridge, blind = (both.subset(both.basis.places(b.functions)) for b in (basis, twin))
+    return replace(ridge, basis=basis.trimmed()), blind
+
+
+def with_errors(
+    model: Model,
+    problem: Problem,
+    ridge: Ridge,
+    plain: Solution,
+    solution: Solution,
+    twin: Ridge | None,
+    candidate: Candidate,
+) -> Model:
+    uncertainty = uncertainty_of(problem, ridge, solution, plain.factors)
+    unseen = problem.validation_frames() if candidate.blind else problem
+    errors = held_out_errors(unseen, ridge.basis, solution.held_out)
+    if twin:
+        flattered = errors
+        errors = held_out_errors(unseen, twin.basis, twin.fit(solution.penalty).held_out)
+        uncertainty = widened(uncertainty, errors, flattered)
+    record = {**model.record, "errors": {"cross-validation": errors}}
+    return replace(model, uncertainty=uncertainty, record=record)
