@@ -79,7 +79,7 @@ def _add_pairs(
         steps, pair = trees.steps(body.shape, a, b), (body.elements[a], body.elements[b])
         cutoff = cutoffs[pair] if steps == 1 else 0.0
         first = len(rows["polynomials"])
-        rows["polynomials"].extend(basis.family.recurrence(count, steps * cutoffs.max()))
+        rows["polynomials"].extend(basis.family.recurrence(count, steps * float(cutoffs.max())))
         rows["pairs"].append((a, b, first, first + count))
         core = basis.core.outer[pair], basis.core.width[pair]
         rows["lengths"].append((*core, cutoff, basis.family.taper * cutoff))
