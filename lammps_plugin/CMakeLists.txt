@@ -39,12 +39,12 @@ endif()
 add_subdirectory(evaluator)
 
 # It links neither LAMMPS nor MPI: the program that loads it brings both.
-add_library(mbsgplugin MODULE plugin.cpp pair_mbsg.cpp)
+add_library(mbsgplugin MODULE plugin.cpp pair_mbsg.cpp guards.cpp)
 string(TOUPPER "${LAMMPS_SIZES}" sizes)
 target_compile_definitions(mbsgplugin PRIVATE
   LAMMPS_${sizes} MBSG_LAMMPS_VERSION=${LAMMPS_VERSION} MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
 target_include_directories(mbsgplugin SYSTEM PRIVATE ${LAMMPS_HEADER_DIR} ${MPI_HEADER_DIR})
-target_link_libraries(mbsgplugin PRIVATE evaluator)
+target_link_libraries(mbsgplugin PRIVATE evaluator ${CMAKE_DL_LIBS})
 set_target_properties(mbsgplugin PROPERTIES PREFIX "" SUFFIX ".so")
 if(APPLE)
   target_link_options(mbsgplugin PRIVATE "LINKER:-undefined,dynamic_lookup")

@@ -12,7 +12,9 @@
 #include "comm.h"
 #include "error.h"
 #include "force.h"
+#include "guards.h"
 #include "memory.h"
+#include "modify.h"
 #include "neigh_list.h"
 #include "neighbor.h"
 #include "update.h"
@@ -103,6 +105,7 @@ void PairMBSG::coeff(int count, char **words) {
 
 void PairMBSG::init_style() {
   const string units = update->unit_style;
+  MBSGGuards::refuse_copies(error);
   if (!plan_) error->all(FLERR, string("pair_style mbsg needs a pair_coeff command"));
   if (units != "metal" && units != "real")
     error->all(FLERR, "pair_style mbsg needs units metal or real, not " + units);
@@ -125,6 +128,7 @@ void PairMBSG::init_style() {
   force->pair->comm_reverse = std::max(force->pair->comm_reverse, comm_reverse);
   neighbor->add_request(this, NeighConst::REQ_FULL);
   if (comm->me == 0 && !reported_) report();
+  if (comm->me == 0) report_energy_zero();
   reported_ = true;
 }
 
@@ -146,6 +150,18 @@ void PairMBSG::report() const {
   utils::logmesg(lmp, text);
 }
 
+// What these fixes take or give as a chemical potential depends on the zero of the energy.
+void PairMBSG::report_energy_zero() const {
+  const auto is_used = [&](const char *style) { return !modify->get_fix_by_style(style).empty(); };
+  if (!is_used("^gcmc") && !is_used("^widom") && !is_used("^charge/regulation")) return;
+  string text = "pair_style mbsg: chemical potentials include the energy of a lone atom, in eV:";
+  for (int z = 0; z < plan_->element_count(); ++z)
+    text += " " + plan_->elements[z] + " " + to_string(one_body_ ? plan_->one_body[0][z] : 0);
+  if (one_body_)
+    text += "\n  to count from an ideal gas, as gcmc's 'pressure' does, give 'onebody no'";
+  utils::logmesg(lmp, text + "\n");
+}
+
 double PairMBSG::init_one(int i, int j) {
   if (!setflag[i][j])
     error->all(FLERR, string("pair_style mbsg: NULL types need pair_style hybrid"));
@@ -165,8 +181,20 @@ void *PairMBSG::extract_peratom(const char *name, int &columns) {
   return std::strcmp(name, "gamma") == 0 && !grades_.empty() ? grades_.data() : nullptr;
 }
 
+// The fixes gcmc, gemc and charge/regulation try a deletion by taking atoms out of the group all,
+// which hides them from the rest. They are still listed, and see each other and their own images.
+// As centres they would keep that energy, and their one-body energy.
+void PairMBSG::find_centres() {
+  centres_.resize(list->inum);
+  const auto exists = [&](int i) { return atom->mask[i] & 1; };
+  centres_.erase(std::copy_if(list->ilist, list->ilist + list->inum, centres_.begin(), exists),
+                 centres_.end());
+}
+
 void PairMBSG::compute(int eflag, int vflag) {
   ev_init(eflag, vflag);
+  MBSGGuards(lmp, *list, element_of_type_).refuse_gaps();
+  find_centres();
   const bool real_units = std::strcmp(update->unit_style, "real") == 0;
   const double unit =
       real_units ? utils::get_conversion_factor(utils::ENERGY, utils::METAL2REAL) : 1;
@@ -179,8 +207,8 @@ void PairMBSG::compute(int eflag, int vflag) {
                             atom->type,
                             element_of_type_.data(),
                             scales.data(),
-                            list->inum,
-                            list->ilist,
+                            int(centres_.size()),
+                            centres_.data(),
                             list->numneigh,
                             list->firstneigh,
                             NEIGHMASK};

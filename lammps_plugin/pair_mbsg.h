@@ -20,6 +20,7 @@ class PairMBSG : public Pair, private mbsg::Exchange {
   void coeff(int count, char **words) override;
   void init_style() override;
   double init_one(int i, int j) override;
+  void reinit() override {}  // LAMMPS's would call init_one for NULL types too
   void compute(int eflag, int vflag) override;
   void *extract(const char *name, int &dimension) override;
   void *extract_peratom(const char *name, int &columns) override;
@@ -35,14 +36,17 @@ class PairMBSG : public Pair, private mbsg::Exchange {
   std::unique_ptr<mbsg::Plan> plan_;
   std::unique_ptr<mbsg::Evaluator> evaluator_;
   std::vector<int> element_of_type_;  // -1 for NULL
-  double **scale_ = nullptr;          // for fix adapt; an atom of type i uses scale_[i][i]
-  double *rows_ = nullptr;            // what is being exchanged
+  std::vector<int> centres_;
+  double **scale_ = nullptr;  // for fix adapt; an atom of type i uses scale_[i][i]
+  double *rows_ = nullptr;    // what is being exchanged
   int row_width_ = 0;
   int wants_grades_ = 0;        // fix pair raises it on the steps it reads
   std::vector<double> grades_;  // empty on other steps
 
   void allocate();
   void report() const;
+  void report_energy_zero() const;
+  void find_centres();
   void refuse_faults(const mbsg::Tally &tally) const;
   void copy_to_ghosts(double *rows, int width) override;
   void add_to_owners(double *rows, int width) override;

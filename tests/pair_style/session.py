@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from ase import Atoms
 
 from mbpot.plugin.driver import run_lammps, structure_commands
@@ -39,3 +40,9 @@ class Session:
         cell = [(lx, 0, 0), (xy, ly, 0), (xz, yz, z1 - z0)]
         symbols = [types[int(kind) - 1] for kind in table[:, 0]]
         return Atoms(symbols, table[:, 1:4], cell=cell, pbc=True), table[:, 4:]
+
+
+@pytest.fixture(name="session")
+def session_fixture(tmp_path, lmp):
+    """Test files import it. A conftest.py here would shadow the one above, which others import."""
+    return Session(tmp_path, lmp)

@@ -8,7 +8,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 from ase import Atoms
-from session import SAVE, Session, show
+from session import SAVE, session_fixture, show  # noqa: F401
 from specimens import STARS, STRUCTURES, assert_close, evaluated, random_model
 
 from mbpot import InputError, save_model
@@ -20,11 +20,6 @@ CELL = STRUCTURES["triclinic"].copy()
 CELL.set_cell(CELL.cell.standard_form()[0], scale_atoms=True)  # so that LAMMPS keeps its axes
 PRESSURES = [f"c_thermo_press[{k}]" for k in (1, 2, 3, 6, 5, 4)]
 KCAL = 23.060549
-
-
-@pytest.fixture
-def session(tmp_path, lmp):
-    return Session(tmp_path, lmp)
 
 
 @pytest.fixture

@@ -5,17 +5,12 @@ import pytest
 from ase.build import bulk
 from ase.filters import FrechetCellFilter
 from ase.optimize import BFGS
-from session import SAVE, Session, show
+from session import SAVE, session_fixture, show  # noqa: F401
 from specimens import assert_close, evaluated
 
 from mbpot import load_model
 from mbpot.model.shipped import model_path
 from mbpot.plugin.driver import BAR, structure_commands
-
-
-@pytest.fixture
-def session(tmp_path, lmp):
-    return Session(tmp_path, lmp)
 
 
 def pair(name, elements=None, options=""):
