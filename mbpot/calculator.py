@@ -1,6 +1,7 @@
 """The ASE calculator."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,6 +18,19 @@ from mbpot.model.file import load_model
 from mbpot.model.model import Model
 
 SKIN = 1.0  # Å; neighbour lists are reused until an atom has moved half of it
+DOUBTS = ("gamma", "energy_std", "forces_std")
+
+
+class _Results(dict[str, Any]):
+    """ASE hands all of `results` to code that refuses names it does not know. So the grade and the
+    deviations can be looked up here, but are not among the items."""
+
+    def __init__(self, **standard: Any) -> None:
+        super().__init__(standard)
+        self.doubts: dict[str, Any] = {}
+
+    def __missing__(self, name: str) -> Any:
+        return self.doubts[name]
 
 
 class MBSGCalculator(Calculator):
@@ -32,8 +46,9 @@ class MBSGCalculator(Calculator):
     implemented_properties: ClassVar[list[str]] = [  # type: ignore[misc]
         *("energy", "free_energy", "energies"),
         *("forces", "stress", "stresses"),
-        *("gamma", "energy_std", "forces_std"),
     ]
+
+    results: _Results
 
     def __init__(
         self, model: Model | str | Path, threads: int | None = None, baseline_added: bool = False
@@ -63,40 +78,56 @@ class MBSGCalculator(Calculator):
             != np.asarray(getattr(self.atoms, name)).tobytes()
         ]
 
+    def get_property(
+        self, name: str, atoms: Atoms | None = None, allow_calculation: bool = True
+    ) -> Any:
+        if name not in DOUBTS:
+            return super().get_property(name, atoms, allow_calculation)
+        if super().get_property("energy", atoms, allow_calculation) is None:
+            return None
+        if allow_calculation and name not in self.results.doubts:
+            self._add_doubts([name], self._system(self.atoms))
+        return copy(self.results.doubts.get(name))
+
     def calculate(
         self,
         atoms: Atoms | None = None,
-        properties: Sequence[str] = ("energy",),
+        properties: Sequence[str] | None = None,
         system_changes: Any = all_changes,
     ) -> None:
-        atoms = self.atoms if atoms is None else atoms
-        assert atoms is not None
+        atoms, properties = self.atoms if atoms is None else atoms, properties or ()
+        if atoms is None:
+            raise InputError("the calculator has no structure yet: pass it the atoms")
         volume = abs(np.linalg.det(atoms.cell.array))
         if not volume and {"stress", "stresses"} & set(properties):
             raise PropertyNotImplementedError("stress needs a cell with a volume")
-        self.results, self.atoms = {}, None  # an error leaves no stale result
+        self.results, self.atoms = _Results(), None  # an error leaves no stale result
         system = self._system(atoms)
-        found = self._evaluate(system, "stresses" in properties)
-        energy = float(found.energies.sum())
-        if not np.isfinite(energy + found.forces.sum()):
+        evaluation = self._evaluate(system, "stresses" in properties)
+        energy = float(evaluation.energies.sum())
+        if not np.isfinite(energy + evaluation.forces.sum()):
             raise InputError(
                 "the energy or a force is not finite: the model or structure is broken"
             )
         self.atoms = atoms.copy()
-        self.results = {
-            "energy": energy,
-            "free_energy": energy,
-            "energies": found.energies,
-            "forces": found.forces,
-        }
+        self.results.update(
+            energy=energy,
+            free_energy=energy,
+            energies=evaluation.energies,
+            forces=evaluation.forces,
+        )
         if volume:
-            self.results["stress"] = found.virial / volume
+            self.results["stress"] = evaluation.virial / volume
         if "stresses" in properties:
-            self.results["stresses"] = found.atom_virials / volume
-        if "gamma" in properties:
-            self.results["gamma"] = self._doubts.grades(system)
-        if {"energy_std", "forces_std"} & set(properties):
-            self.results["energy_std"], self.results["forces_std"] = self._doubts.deviations(system)
+            self.results["stresses"] = evaluation.atom_virials / volume
+        self._add_doubts(properties, system)
+
+    def _add_doubts(self, names: Sequence[str], system: System) -> None:
+        doubts = self.results.doubts
+        if "gamma" in names:
+            doubts["gamma"] = self._doubts.grades(system)
+        if "energy_std" in names or "forces_std" in names:
+            doubts["energy_std"], doubts["forces_std"] = self._doubts.deviations(system)
 
     @cached_property
     def _doubts(self) -> Doubts:

@@ -14,6 +14,7 @@ from mbpot.errors import InputError
 
 NO_ATOM = -1
 SORTED_RUN = 64  # atoms
+FEW_ATOMS = 100  # whose pairs are found sooner than their vacuum
 MAX_DENSITY = 20.0  # atoms per Å³, a hundred times diamond's
 MAX_COORDINATE = 1e9  # Å; beyond it doubles no longer resolve a bond
 _WIDEN = np.eye(3, 4)
@@ -56,7 +57,8 @@ class Neighbours:
             box = self.change @ box
         self.wraps = np.floor(positions @ np.linalg.inv(box)) * pbc
         search = NeighborList(cutoff=reach, full_list=False, n_threads=1)
-        pairs, shifts = search.compute(positions - self.wraps @ box, box, pbc, "PS", copy=False)
+        points, box = _without_vacuum(positions - self.wraps @ box, box, pbc, reach)
+        pairs, shifts = search.compute(points, box, pbc, "PS", copy=False)
         extent = max(-shifts.min(initial=0), shifts.max(initial=0))
         bounds = np.array(
             [abs(shifts[:, k]).max(initial=0) for k in range(3)] if extent > 1 else pbc
@@ -107,6 +109,27 @@ def _checked_box(positions: Floats, cell: Floats, pbc: Bools) -> Floats:
             "set a cell in Å, or set pbc to False"
         )
     return complete_cell(cell * pbc[:, None])
+
+
+def _without_vacuum(points: Floats, box: Floats, pbc: Bools, reach: float) -> tuple[Floats, Floats]:
+    """Points in the box, and the box, with each empty layer narrowed to just over `reach`.
+
+    That keeps every pair and its image. The search has a limited number of bins, so with one atom
+    far away all others would share a few, and take a time that grows with their square.
+    """
+    if len(points) <= FEW_ATOMS:
+        return points, box
+    inverse = np.linalg.inv(box)
+    fractions, widths = points @ inverse, 1.01 * reach * np.linalg.norm(inverse, axis=0)
+    if (np.where(pbc, 1, np.ptp(fractions, axis=0)) / widths).clip(1).prod() < len(points):
+        return points, box
+    order = fractions.argsort(axis=0)
+    ascending = np.take_along_axis(fractions, order, axis=0)
+    gaps = np.diff(ascending, axis=0, append=ascending[:1] + 1)  # the last is to the next image
+    spare = (gaps - widths).clip(0)
+    moves = np.empty_like(fractions)
+    np.put_along_axis(moves, order, ascending[0] + spare.cumsum(axis=0) - spare, axis=0)
+    return points - moves @ box, box * (1 - spare.sum(axis=0) * pbc)[:, None]
 
 
 @kernel

@@ -10,12 +10,15 @@ import pytest
 from ase import Atoms
 from ase.build import bulk, make_supercell
 from ase.calculators.calculator import PropertyNotImplementedError
+from ase.calculators.singlepoint import SinglePointCalculator
 from hypothesis import given
 from hypothesis import strategies as st
 from specimens import SKEWED, STRUCTURES, assert_close, evaluated, random_model, scattered
+from vesin import NeighborList
 
 from mbpot import InputError, MBSGCalculator
-from mbpot.engine.neighbours import Neighbours
+from mbpot.calculator import DOUBTS
+from mbpot.engine.neighbours import Neighbours, system_of
 
 SMALL = random_model(1, shapes=(2, 3, 41), per_shape=3)
 
@@ -178,3 +181,57 @@ def test_working_memory_grows_with_the_neighbours_and_is_then_kept():
     atoms.rattle(0.001, seed=0)
     atoms.get_forces()
     assert atoms.calc._evaluate._scratches[0] is scratch
+
+
+@pytest.mark.parametrize("pbc", [False, True, (True, True, False), (False, True, False)])
+@pytest.mark.parametrize("stretch", [20, 1e5])
+def test_far_atoms_leave_the_search_no_vacuum(pbc, stretch, monkeypatch):
+    """A wire along y lies across the cell's corner, and two far atoms are neighbours."""
+    atoms = bulk("Mo", cubic=True).repeat(4) + Atoms("Mo2", [(0, 0, 0), (1, 2, 0.5)])
+    atoms.rattle(0.1, seed=0)
+    atoms.positions -= 5
+    atoms.cell, atoms.pbc = [[90, 7, -9], atoms.cell[1], [-20, 5, 80]], pbc
+    atoms.positions[-2:] += 0.45 * atoms.cell[[0, 2]].sum(axis=0)
+    plain = NeighborList(cutoff=5.0, full_list=True)
+    pairs = plain.compute(atoms.positions, atoms.cell.array, atoms.pbc, "ijd")
+    expected = sorted(zip(*pairs, strict=True))
+    atoms.positions[-2:] += stretch * 0.45 * atoms.cell[[0, 2]].sum(axis=0)
+    atoms.cell[[0, 2]] *= 1 + stretch
+    searched, compute = [], NeighborList.compute
+
+    def noting(search, points, box, *arguments, **options):
+        searched.extend([points, box])
+        return compute(search, points, box, *arguments, **options)
+
+    monkeypatch.setattr(NeighborList, "compute", noting)
+    system = system_of(atoms.positions, atoms.cell.array, atoms.pbc, 0 * atoms.numbers, 5.0)
+    assert_close(sorted(zip(*system.bonds(), strict=True)), expected, 1e-8)
+    assert max(np.ptp(array) for array in searched) < 60
+
+
+def test_results_hold_only_what_ase_knows():
+    atoms = evaluated("Mo", bulk("Mo", cubic=True))
+    atoms.rattle(0.1, seed=0)
+    stresses, calculator = atoms.get_stresses(), atoms.calc
+    assert calculator.get_property("gamma", atoms, allow_calculation=False) is None
+    doubts = {name: calculator.get_property(name, atoms) for name in DOUBTS}
+    assert set(calculator.export_properties()) == {"natoms", *calculator.implemented_properties}
+    assert set(atoms.get_properties(calculator.implemented_properties)) > {"stresses"}
+    calculator.calculate(atoms, ["stresses", *DOUBTS])
+    for name, value in doubts.items():
+        assert np.array_equal(copy.deepcopy(calculator).results[name], value)
+    stored = SinglePointCalculator(atoms, **calculator.results)
+    assert_close(stored.get_stresses(atoms), stresses)
+    atoms.rattle(0.1, seed=1)
+    fresh = MBSGCalculator("Mo").get_property("gamma", atoms)
+    assert_close(calculator.get_property("gamma", atoms), fresh)
+    assert abs(fresh - doubts["gamma"]).max() > 1e-3
+
+
+def test_calculate_takes_ase_s_defaults():
+    atoms, calculator = STRUCTURES["tiny"], MBSGCalculator(SMALL)
+    with pytest.raises(InputError, match="no structure yet"):
+        calculator.calculate()
+    for arguments in ((atoms, None), (atoms, None, None), (None, None), ()):
+        calculator.calculate(*arguments)
+        assert_close(calculator.results["energy"], brute_force.atom_energies(SMALL, atoms).sum())
