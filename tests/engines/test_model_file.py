@@ -6,8 +6,10 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 
+import brute_force
 import numpy as np
 import pytest
+from ase import Atoms
 from specimens import STRUCTURES, assert_close, evaluated, random_model
 
 from mbpot import InputError, load_model, save_model
@@ -137,14 +139,23 @@ def mutants(text, count, wanted):
 
 
 def test_fuzz_python(tmp_path):
+    """A damaged file is refused, or is another model, whose energies the engine must get right."""
     save_model(random_model(per_shape=2, bodies_per_shape=2), path := tmp_path / "m.mbsg")
-    ran = 0
-    for mutant in mutants(path.read_text(), 600, r"(?!plan\.)"):
-        path.write_bytes(mutant)
-        with contextlib.suppress(InputError), np.errstate(all="ignore"):
-            assert np.isfinite(in_python(path, None)).all()
-            ran += 1
-    assert 50 < ran < 550
+    cluster = Atoms("OSiMoO", [(0, 0, 0), (1.9, 0, 0), (0.6, 2, 0.2), (0.8, 0.7, 2)])
+    intact, ran, changed = evaluated(path, cluster).get_potential_energies(), 0, []
+    with np.errstate(all="ignore"):
+        for mutant in mutants(path.read_text(), 600, r"(?!plan\.)"):
+            path.write_bytes(mutant)
+            with contextlib.suppress(InputError):
+                model = load_model(path)
+                evaluated(model, ATOMS).get_forces()
+                energies = evaluated(model, cluster).get_potential_energies()
+                ran += 1
+                if abs(energies - intact).max() > 1e-9:
+                    changed.append((model, energies))
+        assert 50 < ran < 550 and len(changed) > 30
+        for model, energies in changed[::3]:
+            assert_close(energies, brute_force.atom_energies(model, cluster), 1e-8)
 
 
 def test_fuzz_lammps(tmp_path, lmp):
@@ -153,7 +164,7 @@ def test_fuzz_lammps(tmp_path, lmp):
     for mutant in mutants(path.read_text(), 148, r"plan\.|elements|one_body"):
         path.write_bytes(mutant)
         try:
-            assert not np.isnan(in_lammps(path, lmp)).any()
+            assert np.isfinite(in_lammps(path, lmp)).all()
             ran += 1
         except InputError as error:
             # A cutoff that is valid but long may be more than LAMMPS has room for.
