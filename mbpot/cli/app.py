@@ -1,9 +1,11 @@
 """What both programs share: how they are set up, and how they end on bad input."""
 
+import errno
 import sys
 
 import typer
 
+from mbpot import ranks
 from mbpot.errors import InputError
 
 
@@ -16,5 +18,22 @@ def new_app(help: str | None = None) -> typer.Typer:
 def run(app: typer.Typer, arguments: list[str] | None = None) -> None:
     try:
         app(arguments)
-    except InputError as error:
-        sys.exit(f"error: {error}")
+    except Exception as error:
+        ranks.abort_at_exit()
+        if isinstance(error, InputError):
+            sys.exit(f"error: {error}")
+        if _is_out_of_memory(error):
+            sys.exit(
+                f"error: out of memory{f' ({error})' if str(error) else ''}. Give the job more "
+                "memory, or use fewer threads, fewer or smaller structures, or a smaller model"
+            )
+        raise
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """Under a limit on the address space, mapping a file or a thread's stack may fail first."""
+    return (
+        isinstance(error, MemoryError)
+        or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
+        or (isinstance(error, RuntimeError) and str(error) == "can't start new thread")
+    )
