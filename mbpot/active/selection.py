@@ -29,6 +29,7 @@ from mbpot.fit.solve.penalties import ROUGHNESS
 from mbpot.fit.solve.ridge import FIRST_PENALTY
 from mbpot.model.file import load_model
 from mbpot.model.model import Model
+from mbpot.model.shipped import model_path
 from mbpot.scoring.counts import ENERGY
 
 SHORTLIST_ROWS, SHORTLIST_NUMBERS = 80_000, 50_000_000  # whichever is reached first
@@ -52,8 +53,9 @@ def select(
     say: Say = silent,
 ) -> list[Pick]:
     """Write the chosen structures to `output`, the best first. Labels in the pool are ignored."""
-    inputs = (find_sources(path, settings.data)[0] for path in [*pool, *labelled])
-    check_output(Path(output), {source.path for source in chain(*inputs)})
+    sources = (find_sources(path, settings.data)[0] for path in [*pool, *labelled])
+    inputs = {source.path for source in chain(*sources)}
+    check_output(Path(output), inputs if model is None else inputs | {model_path(model)})
     known = list(iter_frames(labelled, settings.data, say)) if labelled else []
     if model is None:
         sample = representatives(chain(known, iter_frames(pool, settings.data, labelled=False)))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from mbpot import ranks
 from mbpot.cli.data import SHOWN, with_read_options
 from mbpot.cli.display import print_table
 from mbpot.cli.train import Config, settings_of
@@ -40,7 +41,10 @@ def select(
     """Pick the frames of a pool that are most worth labelling."""
     from mbpot.active import selection
     from mbpot.active.choice import Selection
+    from mbpot.data.convert import check_output
 
+    ranks.require_one_process("mbpot select")
+    check_output(output, {config} if config else set())
     wish = Selection(count, atoms, criterion, gamma, forces, per_atom, tempered)  # type: ignore[arg-type]
     settings = settings_of(config, options)
     picks = selection.select(pool, output, wish, labelled or (), model, settings, typer.echo)

@@ -1,11 +1,14 @@
 """How kernels are compiled and cached."""
 
+import sys
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
@@ -63,11 +66,46 @@ def inlined(function: Kernel) -> Kernel:
     return _once_for_all_constants(compile_small(function))
 
 
+@cache
+def _say_uncached() -> None:
+    print(
+        "warning: the compiled kernels cannot be kept, so each run compiles them again: "
+        "set NUMBA_CACHE_DIR to a folder that you can write to",
+        file=sys.stderr,
+    )
+
+
+class _NoCache(NullCache):
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        _say_uncached()
+
+
+class _DiskCache(FunctionCache):
+    """A full disk, or another user's files, must cost time and not the run."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except OSError:
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            _say_uncached()
+
+
 def kernel(function: Kernel) -> Kernel:
     """A function that Python calls. It releases the GIL and is cached on disk."""
     # Numba would keep stale code when a step in another file changes; a new name is a new entry.
     function.__qualname__ += f"_{_SOURCES:08x}"
-    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    dispatcher: Any = njit(nogil=True, **_OPTIONS)(function)
+    try:
+        dispatcher._cache = _DiskCache(function)
+    except RuntimeError:  # Numba can write to none of the folders that it tries
+        dispatcher._cache = _NoCache()
+    return dispatcher
 
 
 def unrolled(function: Kernel) -> Kernel:

@@ -1,7 +1,9 @@
 """Selection against brute-force determinants, and on awkward pools."""
 
+import shutil
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
 import ase.io
@@ -18,8 +20,10 @@ from mbpot.active.candidates import Describer
 from mbpot.active.information import CALM, FAINT, Information, Tempering, greedy, lower_covariance
 from mbpot.active.maxvol import KNOWN, ActiveSet
 from mbpot.active.starter import representatives, starter_basis
+from mbpot.cli.main import main
 from mbpot.data.convert import write_frames
 from mbpot.engine.design import Design
+from mbpot.model.shipped import model_path
 from mbpot.plugin.build import program
 
 CRITERIA = ("information", "maxvol", "covariance")
@@ -203,3 +207,19 @@ def test_bad_requests_are_refused_and_lose_nothing(silicon, tmp_path):
     with pytest.raises(InputError, match="unknown element Cu"):
         select_frames([Frame.of(bulk("Cu"))], random_model(), Selection(1))
     assert len(read_frames([labelled])) == 5 and not output.exists()
+
+
+@pytest.mark.parametrize("output", ["model.mbsg", "settings.toml", "pool.xyz", "link", "hard"])
+def test_the_output_is_never_an_input(silicon, tmp_path, monkeypatch, output):
+    monkeypatch.chdir(tmp_path)
+    write_frames(silicon[:3], "pool.xyz")
+    shutil.copy(model_path("Si"), "model.mbsg")
+    Path("settings.toml").write_text("# nothing to set\n")
+    Path("link").symlink_to("model.mbsg")
+    Path("hard").hardlink_to("pool.xyz")
+    before = Path(output).read_bytes()
+    command = f"mbpot select pool.xyz -n 1 --model model.mbsg --config settings.toml -o {output}"
+    monkeypatch.setattr("sys.argv", command.split())
+    with pytest.raises(SystemExit, match="one of the inputs"):
+        main()
+    assert Path(output).read_bytes() == before
