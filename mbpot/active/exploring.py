@@ -1,7 +1,6 @@
 """Where structures to label come from: distortions at first, then dynamics with the model."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,33 +26,41 @@ class Exploration(NamedTuple):
     grade: float  # the highest
 
 
-def distortions(start: Frame, count: int, rng: np.random.Generator) -> list[Frame]:
-    """Strained and rattled copies, compressed and stretched in turn, each more than the last."""
+def distortions(
+    start: Atoms, count: int, learning: Learning, rng: np.random.Generator
+) -> list[Frame]:
+    """Strained and rattled copies, compressed and stretched in turn, each more than the last.
+
+    A strain would move fixed atoms, so with constraints it takes a schedule that changes the cell.
+    """
+    is_strained = start.pbc.all() and (learning.has_pressure or not start.constraints)
     frames = []
     for k, size in enumerate(np.linspace(0.2, 1, count)):
         shear = rng.normal(0, 0.01, (3, 3))
-        strain = size * (0.04 * (-1) ** k * np.eye(3) + shear + shear.T) * start.pbc.all()
+        strain = size * (0.04 * (-1) ** k * np.eye(3) + shear + shear.T) * is_strained
         noise = rng.normal(0, size * (0.15 if start.pbc.any() else 0.06), (len(start), 3))
-        positions, cell = (x @ (np.eye(3) + strain) for x in (start.positions, start.cell))
-        frames.append(replace(start, positions=positions + noise, cell=cell, group="start"))
+        atoms = start.copy()
+        if is_strained:
+            atoms.set_cell(start.cell.array @ (np.eye(3) + strain), scale_atoms=True)
+        atoms.set_positions(atoms.positions + noise)  # which applies the constraints
+        frames.append(Frame.of(atoms, group="start"))
     return frames
 
 
 def explore(
-    model: Model, start: Frame, learning: Learning, rng: np.random.Generator
+    model: Model, start: Atoms, learning: Learning, rng: np.random.Generator
 ) -> Exploration:
     """Run the schedule until it ends, enough frames extrapolate, or one does so wildly."""
-    atoms = start.to_atoms()
+    atoms = start.copy()
     atoms.calc = calculator = MBSGCalculator(model)
     candidates, passed, highest = list[Frame](), 0.0, 0.0
     for stage, time in dynamics(atoms, learning, rng):
         grade = float(np.max(calculator.get_property("gamma", atoms)))
         highest = max(highest, grade)
         if grade > learning.threshold:
-            positions, cell = atoms.get_positions(wrap=True), atoms.cell.array.copy()
-            candidates.append(
-                replace(start, positions=positions, cell=cell, group=f"stage {stage}")
-            )
+            snapshot = atoms.copy()
+            snapshot.wrap()
+            candidates.append(Frame.of(snapshot, group=f"stage {stage}"))
         passed = passed if candidates else time
         is_enough = len(candidates) >= CANDIDATES_PER_LABEL * learning.batch
         if is_enough or grade > LOST * learning.threshold:

@@ -40,6 +40,10 @@ class Learning:
     seed: Annotated[int, Field(ge=0)] = 0
     fit: Settings = field(default_factory=Settings)
 
+    @property
+    def has_pressure(self) -> bool:
+        return any(stage.pressure is not None for stage in self.schedule)
+
 
 _ADAPTER = TypeAdapter(Learning)
 

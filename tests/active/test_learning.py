@@ -113,19 +113,26 @@ def test_a_passed_run_goes_on_only_if_more_is_asked(undisturbed, tmp_path):
 
 
 def test_failed_calculations_are_recorded_and_skipped(tmp_path):
-    oracle = Counting({2: "no convergence", 9: "nan"})
+    oracle = Counting({1: "no convergence", 9: "nan"})
     outcome = learn(CRYSTAL, tmp_path, QUICK, oracle)
     assert (outcome.status, outcome.failures) == ("passed", 2)
     assert len(set(oracle.finished)) == len(oracle.finished) == outcome.labels + 2
     causes = texts(tmp_path / "failures")
-    assert "no convergence" in causes["00002.txt"] and "not finite" in causes["00009.txt"]
+    assert "no convergence" in causes["00001.txt"] and "not finite" in causes["00009.txt"]
 
 
 def test_a_broken_oracle_stops_the_run_until_it_is_mended(tmp_path):
-    with pytest.raises(InputError, match=r"4 times in a row.*no licence"):
-        learn(CRYSTAL, tmp_path, QUICK, Counting(dict.fromkeys(range(99), "no licence")))
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"given no label.*no licence"):
+            learn(CRYSTAL, tmp_path, QUICK, oracle := Counting({1: "no licence", 2: "no licence"}))
+        assert len(oracle.finished) == 2 and len(texts(tmp_path / "requests")) == 8
     mended = replace(QUICK, oracle=NamedCalculator("ase.calculators.emt:EMT"))
     assert learn(CRYSTAL, tmp_path, mended).status == "passed"
+
+
+def test_an_oracle_that_breaks_later_stops_the_run(tmp_path):
+    with pytest.raises(InputError, match=r"4 times in a row.*disk full"):
+        learn(CRYSTAL, tmp_path, QUICK, Counting(dict.fromkeys(range(2, 99), "disk full")))
 
 
 def test_labels_from_elsewhere(tmp_path):
@@ -152,6 +159,25 @@ def test_labels_from_elsewhere(tmp_path):
     assert outcome.requests == sorted((folder / "requests").iterdir()) != []
     for frame in read_frames([folder / "labels"]):
         assert frame.forces == pytest.approx(EMT().get_forces(frame.to_atoms()), abs=1e-6)
+
+
+def test_labels_copied_in_answer_only_their_own_requests(undisturbed, tmp_path):
+    """Another run's files have the names of this run's open and future requests."""
+    start, oracle = bulk("Cu", a=3.7, cubic=True), Counting()
+    requests = learn(start, tmp_path, QUICK).requests
+    strangers = texts(undisturbed[0] / "labels")
+    for name, text in strangers.items():
+        (tmp_path / "labels" / name).write_text(text)
+    answer = ase.io.read(requests[4])
+    answer.calc = EMT()
+    answer.get_forces()
+    ase.io.write(tmp_path / "labels" / "mine.xyz", answer)
+    assert learn(start, tmp_path, QUICK).requests == requests[:4] + requests[5:]
+    hard = replace(QUICK, schedule=(Stage(0.6, 6000, (0, 200)),), max_labels=10)
+    outcome = learn(start, tmp_path, hard, oracle)
+    assert len(oracle.finished) == 10 - 1
+    assert outcome.labels == len(strangers) + 10
+    assert set(strangers.values()) < set(texts(tmp_path / "labels").values())
 
 
 def test_a_molecule_is_learnt(tmp_path):
