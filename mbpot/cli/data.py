@@ -33,9 +33,9 @@ def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
         given["elements"] = tuple((given["elements"] or "").replace(",", " ").split())
         return command(*args, options=ReadOptions(**given), **values)
 
-    own = signature(command, eval_str=True)
-    parameters = [p for p in own.parameters.values() if p.name != "options"] + flags
-    wrapper.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    declared = signature(command, eval_str=True)
+    parameters = [p for p in declared.parameters.values() if p.name != "options"] + flags
+    wrapper.__signature__ = declared.replace(parameters=parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     return wrapper
 
@@ -85,8 +85,8 @@ def _print_audit(audit: Audit, most: int | None) -> None:
     elements = [(name, n, audit.isolated.get(name, "-")) for name, n in audit.elements.items()]
     table("Elements", ["element", "atoms", "isolated atom, eV"], elements)
     pairs = [
-        ("-".join(pair), *(astuple(found) if found else ("-", "-", "-", "never neighbours")))
-        for pair, found in audit.distances.items()
+        ("-".join(pair), *(astuple(nearest) if nearest else ("-", "-", "-", "never neighbours")))
+        for pair, nearest in audit.distances.items()
     ]
     table("Nearest neighbours, Å", ["pair", "shortest", "1%", "median", "shortest in"], pairs)
     copies = [(copy.source, first.source) for first, copy in audit.duplicates]

@@ -97,19 +97,19 @@ def _by_group(frames: Sequence[Frame]) -> dict[str, list[Frame]]:
 def _distances(
     frames: Sequence[Frame], numbers: list[int]
 ) -> tuple[dict[tuple[str, str], Distances | None], list[Outlier]]:
-    found: dict[tuple[int, int], list[tuple[Floats, str]]] = defaultdict(list)
+    nearest: dict[tuple[int, int], list[tuple[Floats, str]]] = defaultdict(list)
     outliers = []
     for frame in frames:
         atom, other, distance = nearest_neighbours(frame, REACH)
         low, high = np.minimum(frame.numbers[atom], other), np.maximum(frame.numbers[atom], other)
         for a, b in sorted(set(zip(low.tolist(), high.tolist(), strict=True))):
             values = distance[(low == a) & (high == b)]
-            found[a, b].append((values, frame.source))
+            nearest[a, b].append((values, frame.source))
             if values.min() < CLOSE * (RADII[a] + RADII[b]):
                 pair = f"{chemical_symbols[a]}-{chemical_symbols[b]}"
                 outliers.append(Outlier(frame.source, f"{pair} distance of {values.min():.2f} Å"))
     table = {
-        (chemical_symbols[a], chemical_symbols[b]): _summary(found[a, b])
+        (chemical_symbols[a], chemical_symbols[b]): _summary(nearest[a, b])
         for a in numbers
         for b in numbers
         if a <= b
@@ -117,11 +117,11 @@ def _distances(
     return table, outliers
 
 
-def _summary(found: list[tuple[Floats, str]]) -> Distances | None:
-    if not found:
+def _summary(nearest: list[tuple[Floats, str]]) -> Distances | None:
+    if not nearest:
         return None
-    shortest, low, median = np.percentile(np.concatenate([d for d, _ in found]), [0, 1, 50])
-    _, source = min(found, key=lambda entry: entry[0].min())
+    shortest, low, median = np.percentile(np.concatenate([d for d, _ in nearest]), [0, 1, 50])
+    _, source = min(nearest, key=lambda entry: entry[0].min())
     return Distances(float(shortest), float(low), float(median), source)
 
 

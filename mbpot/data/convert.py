@@ -15,7 +15,7 @@ from mbpot.data.labels import Labeller, has_labels
 from mbpot.data.options import ReadOptions
 from mbpot.data.read import DEFAULTS, Paths, Say, file_of, read_frames, silent
 from mbpot.data.record import Record
-from mbpot.data.sources import find_sources
+from mbpot.data.sources import input_files
 from mbpot.errors import InputError
 from mbpot.files import write_atomically
 
@@ -50,8 +50,7 @@ def convert(
     labelled: bool = True,
 ) -> list[Frame]:
     """Write the frames of `paths` to one extended XYZ file, and return them."""
-    inputs = {source.path for path in paths for source in find_sources(path, options)[0]}
-    check_output(Path(output), inputs)
+    check_output(Path(output), {file for path in paths for file in input_files(path, options)})
     frames = read_frames(paths, options, say, labelled)
     write_frames(frames, output)
     return frames
@@ -81,6 +80,9 @@ def _extxyz(frame: Frame) -> str:
     pairs.append(f'config_type="{group}"')
     if frame.weight != 1:
         pairs.append(f"config_weight={float(frame.weight)!r}")
+    for label, weight in zip(("energy", "forces", "stress"), frame.label_weights, strict=True):
+        if weight != 1:
+            pairs.append(f"config_{label}_weight={float(weight)!r}")
     pairs.append('pbc="{}"'.format(" ".join("T" if periodic else "F" for periodic in frame.pbc)))
     atoms = zip(frame.numbers, columns, strict=True)
     rows = [f"{chemical_symbols[number]} {_digits(row)}" for number, row in atoms]

@@ -22,7 +22,8 @@ def data_hash(frames: Iterable[Frame]) -> str:
     for f in frames:
         group = groups.setdefault(f.group, len(groups))
         parts = f.numbers, f.positions, f.cell, f.pbc, f.energy, f.forces, f.stress, f.weight, group
-        for part in parts:
+        # Default weights of labels add nothing, so the hashes in saved models stay valid.
+        for part in parts + (() if f.label_weights == (1, 1, 1) else (f.label_weights,)):
             values = np.array([] if part is None else part, dtype=float) + 0.0  # -0.0 becomes 0.0
             digest.update(values.size.to_bytes(8, "little") + values.astype("<f8").tobytes())
     return digest.hexdigest()
@@ -45,14 +46,14 @@ def _first_copies(frames: Sequence[Frame]) -> list[int]:
     known: dict[tuple[int, ...], list[tuple[float, int]]] = {}
     for index, frame in enumerate(frames):
         # Equal structures have nearly equal weighted means, so only a short stretch is compared.
-        own = _coordinates(frame)
-        weights = np.sin(np.arange(1, own.size + 1) ** 2)
-        mean = float(weights @ own / np.abs(weights).sum())
+        coordinates = _coordinates(frame)
+        weights = np.sin(np.arange(1, coordinates.size + 1) ** 2)
+        mean = float(weights @ coordinates / np.abs(weights).sum())
         alike = known.setdefault((*frame.numbers.tolist(), *frame.pbc.tolist()), [])
         near = alike[
             bisect_left(alike, (mean - SAME, 0)) : bisect_right(alike, (mean + SAME, index))
         ]
-        same = (i for _, i in near if np.abs(_coordinates(frames[i]) - own).max() <= SAME)
+        same = (i for _, i in near if np.abs(_coordinates(frames[i]) - coordinates).max() <= SAME)
         firsts.append(min(same, default=index))
         if firsts[-1] == index:
             insort(alike, (mean, index))

@@ -58,8 +58,8 @@ def candidates(info: tuple[str, ...], arrays: tuple[str, ...], options: ReadOpti
 
     def named(option: str | None, keys: tuple[str, ...]) -> tuple[str, ...]:
         for wanted in given_keys(option):
-            if found := [key for key in keys if key.lower() == wanted.lower()]:
-                return (wanted,) if wanted in found else tuple(found)
+            if matches := [key for key in keys if key.lower() == wanted.lower()]:
+                return (wanted,) if wanted in matches else tuple(matches)
         return ()
 
     def of_kind(keys: tuple[str, ...], *kinds: str) -> tuple[str, ...]:
@@ -75,8 +75,8 @@ def candidates(info: tuple[str, ...], arrays: tuple[str, ...], options: ReadOpti
     others = set(map(family, energies)) - ours if ours else set()
 
     def search(keys: tuple[str, ...], *kinds: str) -> tuple[str, ...]:
-        found = [key for key in of_kind(keys, *kinds) if family(key) not in others]
-        return tuple([key for key in found if family(key) in ours] or found)
+        matches = [key for key in of_kind(keys, *kinds) if family(key) not in others]
+        return tuple([key for key in matches if family(key) in ours] or matches)
 
     every = arrays + info
     forces = named(options.forces_key, every) if options.forces_key else search(every, "forces")

@@ -1,11 +1,11 @@
-"""From a record to a frame: check the structure, choose the labels, convert the units."""
+"""From a record to a frame: choose the labels and their weights, and convert the units."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from ase.data import chemical_symbols
 from ase.stress import full_3x3_to_voigt_6_stress
 
 from mbpot.arrays import Bools, Floats
@@ -13,17 +13,25 @@ from mbpot.data.frame import Frame
 from mbpot.data.keys import Candidates, candidates, family, given_keys
 from mbpot.data.options import ReadOptions, flag
 from mbpot.data.record import Record, floats
-from mbpot.data.units import Units
+from mbpot.data.structure import checked_structure
+from mbpot.data.units import Units, with_stated_units
 from mbpot.errors import InputError
 
-LARGEST_COORDINATE = 1e8  # Å
 LARGEST_LABEL = 1e15  # in eV and Å: beyond any calculation, and its square is still finite
-SMALLEST_SPACING = 0.45  # Å, of the atoms of a periodic cell; hydrogen at 1 TPa has twice that
+LARGEST_DRIFT = 0.02  # eV/Å: what a code's grid may add to the sum of all forces
 
 _UNIT_HINTS = {
     "energy_unit": "--energy-unit (eV, hartree, kcal/mol, ...)",
     "length_unit": "--length-unit (angstrom, bohr or nm)",
 }
+
+_WEIGHT_KEYS = {
+    "energy": "config_energy_weight",
+    "forces": "config_forces_weight",
+    "stress": "config_stress_weight",
+    "virial": "config_virials_weight",
+}
+_GRADIENT = re.compile(r"(?i)(?<!neg_)(?<!negative_)(?<![a-z])grad(ient)?s?(?![a-z])")
 
 
 class Labeller:
@@ -37,29 +45,77 @@ class Labeller:
         self.first_energy: tuple[str, ...] = ()
 
     def frame(self, record: Record, source: str) -> Frame:
-        needed = [name for name in record.unstated if self.labelled or name == "length_unit"]
-        if missing := [_UNIT_HINTS[name] for name in needed if not getattr(self.options, name)]:
-            raise InputError(f"the file does not state its units: give {' and '.join(missing)}")
-        units = record.units or self.units
-        if record.units and self.units != Units():
-            self.used["the format's own units and signs"] += 1
         info = {str(key).lower(): value for key, value in record.info.items()}
+        units = self._units(record, info)
         group = " ".join(str(info.get("config_type", "")).split()) or self.group
-        frame = _structure(record, units.length, group, source)
+        frame = checked_structure(record, units.length, group, source)
         if not self.labelled:
             return frame
-        weight = float(floats(info.get("config_weight", info.get("weight", 1)), "the weight", ()))
-        if not 0 <= weight < LARGEST_LABEL:
-            raise InputError(f"the weight is {weight:g}; it must be from 0 to {LARGEST_LABEL:g}")
-        return replace(frame, weight=weight, **self._labels(record, frame, units))
+        if record.note:
+            self.used[record.note] += 1
+        # NEP multiplies the errors by `weight` before it squares them.
+        weight = (
+            _weight(info, "config_weight")
+            if "config_weight" in info
+            else _weight(info, "weight") ** 2
+        )
+        return replace(frame, weight=weight, **self._labels(record, info, frame, units))
 
-    def _labels(self, record: Record, frame: Frame, units: Units) -> dict[str, Any]:
+    def _units(self, record: Record, info: dict[str, Any]) -> Units:
+        """What the file says goes before the options."""
+        if record.units:
+            if self.units != Units():
+                self.used["the format's own units and signs"] += 1
+            return record.units
+        options = with_stated_units(self.options, info)
+        needed = [name for name in record.unstated if self.labelled or name == "length_unit"]
+        if missing := [_UNIT_HINTS[name] for name in needed if not getattr(options, name)]:
+            raise InputError(f"the file does not state its units: give {' and '.join(missing)}")
+        if options is self.options:
+            return self.units
+        self.used["the units that the file states"] += 1
+        return Units.of(options)
+
+    def _labels(
+        self, record: Record, info: dict[str, Any], frame: Frame, units: Units
+    ) -> dict[str, Any]:
         values = record.info | record.arrays
         self.keys.update(dict.fromkeys(map(str, values)))
         keys = candidates(tuple(map(str, record.info)), tuple(record.arrays), self.options)
+        weights = {kind: _weight(info, key) for kind, key in _WEIGHT_KEYS.items()}
+        if absent := {kind: () for kind, weight in weights.items() if not weight}:
+            keys = replace(keys, **absent)  # MACE's placeholders, which need not even be numbers
         self._check_one_calculation(keys)
         energies = {k: float(floats(values[k], repr(k), ())) * units.energy for k in keys.energy}
-        forces = {k: floats(values[k], repr(k), (len(frame), 3)) * units.force for k in keys.forces}
+        labels = {
+            "energy": self._only("energy", energies, keys, rtol=0),
+            "forces": self._only("forces", self._forces(record, values, keys, units), keys, rtol=0),
+            "stress": self._only(
+                "stress", self._stresses(frame, values, keys, units), keys, rtol=1e-3
+            ),
+        }
+        if not keys.stress:
+            weights["stress"] = weights["virial"]
+        label_weights = tuple(1.0 if labels[kind] is None else weights[kind] for kind in labels)
+        return labels | {"label_weights": label_weights}
+
+    def _forces(
+        self, record: Record, values: dict[str, Any], keys: Candidates, units: Units
+    ) -> dict[str, Floats]:
+        forces = {}
+        for key in keys.forces:
+            forces[key] = floats(values[key], repr(key), (len(record.numbers), 3)) * units.force
+            if _GRADIENT.search(key):
+                forces[key] *= -1
+                self.used[f"{key!r} negated"] += 1
+        genuine = {k: f for k, f in forces.items() if not _is_zeroed(f, record.fixed)}
+        if forces and not genuine:
+            self.used["forces left out, as zeroed on fixed atoms"] += 1
+        return genuine
+
+    def _stresses(
+        self, frame: Frame, values: dict[str, Any], keys: Candidates, units: Units
+    ) -> dict[str, Floats]:
         stresses = {}
         if frame.pbc.all():
             volume = frame.volume if keys.virial else 1.0
@@ -69,20 +125,16 @@ class Labeller:
             stresses = {key: stress for key, stress in stresses.items() if stress.any()}
         if not stresses and (keys.stress or keys.virial):
             self.used["stress left out, as all zero or not fully periodic"] += 1
-        return {
-            "energy": self._only("energy", energies, keys, rtol=0),
-            "forces": self._only("forces", forces, keys, rtol=0),
-            "stress": self._only("stress", stresses, keys, rtol=1e-3),
-        }
+        return stresses
 
-    def _only(self, label: str, found: dict[str, Any], keys: Candidates, rtol: float) -> Any:
+    def _only(self, label: str, values: dict[str, Any], keys: Candidates, rtol: float) -> Any:
         """The value that all the candidates agree on, or None if there are none."""
-        if not found:
+        if not values:
             return None
-        (key, value), *rest = found.items()
+        (key, value), *rest = values.items()
         if not all(np.allclose(value, other, rtol=rtol, atol=1e-5) for _, other in rest):
             choices = [
-                f"{flag('virial' if k in keys.virial else label)}-key {k}" for k in sorted(found)
+                f"{flag('virial' if k in keys.virial else label)}-key {k}" for k in sorted(values)
             ]
             raise InputError(
                 f"several keys could be the reference {label}, and they differ: "
@@ -101,7 +153,8 @@ class Labeller:
             before, now = self.first_energy[0], keys.energy[0]
             raise InputError(
                 f"the energy is under {now!r} here and under {before!r} in earlier frames: give "
-                f"--energy-key with one of them, or --energy-key {before},{now} to use both"
+                f"--energy-key with one of them, or --energy-key {before},{now} if both come from "
+                "the same code and settings"
             )
 
     def check_named_keys(self) -> None:
@@ -118,7 +171,8 @@ class Labeller:
     def no_labels(self) -> str:
         return (
             f"no energies, forces or stresses found; {self.describe_keys()}. "
-            "Name unusual keys with --energy-key and --forces-key"
+            "Name unusual keys with --energy-key and --forces-key, and give --energy-unit unless "
+            "they are in eV"
         )
 
 
@@ -126,41 +180,29 @@ def has_labels(frame: Frame) -> bool:
     return any(label is not None for label in (frame.energy, frame.forces, frame.stress))
 
 
+def _weight(info: dict[str, Any], key: str) -> float:
+    if key not in info:
+        return 1.0
+    weight = float(floats(info[key], f"the {key}", ()))
+    if not 0 <= weight < LARGEST_LABEL:
+        raise InputError(f"the {key} is {weight:g}; it must be from 0 to {LARGEST_LABEL:g}")
+    return weight
+
+
+def _is_zeroed(forces: Floats, fixed: Bools | None) -> bool:
+    """Whether zeros stand in for the forces on fixed atoms. Symmetry makes true zeros too."""
+    if forces.all():
+        return False
+    if fixed is not None and fixed.any() and not forces[fixed].any():
+        return bool(forces.any() or (fixed.all() and len(forces) > 1))
+    # Where the file does not say which atoms were fixed, their missing share of the sum does.
+    moving = forces.any(axis=1)
+    if moving.all() or not moving.any():
+        return False
+    typical = np.linalg.norm(forces) / moving.sum() ** 0.5
+    return bool(np.linalg.norm(forces.sum(axis=0)) > max(0.2 * typical, LARGEST_DRIFT))
+
+
 def _voigt(value: Any, key: str) -> Floats:
     tensor = floats(value, repr(key), (6,), (3, 3))
     return tensor if tensor.shape == (6,) else full_3x3_to_voigt_6_stress(tensor)
-
-
-def _structure(record: Record, length: float, group: str, source: str) -> Frame:
-    numbers = np.array(record.numbers, dtype=int)
-    if not numbers.size:
-        raise InputError("there are no atoms")
-    if numbers.min() < 1 or numbers.max() >= len(chemical_symbols):
-        raise InputError(f"atomic numbers must be from 1 to {len(chemical_symbols) - 1}")
-    positions = floats(record.positions, "a position", (len(numbers), 3)) * length
-    cell = np.zeros((3, 3)) if record.cell is None else floats(record.cell, "the cell", (3, 3))
-    cell *= length
-    if max(np.abs(positions).max(), np.abs(cell).max()) > LARGEST_COORDINATE:
-        raise InputError(f"a coordinate exceeds {LARGEST_COORDINATE:g} Å")
-    places: dict[tuple[float, ...], int] = {}
-    for atom, place in enumerate(map(tuple, positions.tolist()), 1):
-        if places.setdefault(place, atom) != atom:
-            raise InputError(f"atoms {places[place]} and {atom} are in the same place")
-    pbc = np.full(3, cell.any() if record.pbc is None else record.pbc, dtype=bool)
-    _check_cell(cell, pbc, len(numbers))
-    return Frame(numbers, positions, cell, pbc, group=group, source=source)
-
-
-def _check_cell(cell: Floats, pbc: Bools, atoms: int) -> None:
-    """A neighbour search in a flat or tiny cell would never end."""
-    if not pbc.any():
-        return
-    gram = cell[pbc] @ cell[pbc].T
-    squares, size = gram.diagonal(), np.linalg.det(gram)  # size: volume, area or length, squared
-    if size <= 1e-12 * squares.prod():
-        raise InputError("the frame is periodic, but its cell is missing or degenerate")
-    too_dense = pbc.all() and size**0.5 < atoms * SMALLEST_SPACING**3
-    if too_dense or squares.min() < SMALLEST_SPACING**2 or size < SMALLEST_SPACING**6:
-        raise InputError(
-            "the cell is too small for its atoms in Å: check it, or give --length-unit"
-        )

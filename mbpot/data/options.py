@@ -31,6 +31,7 @@ class ReadOptions:
     )
     elements: tuple[str, ...] = _option("Elements of integer atom types, in order: O,H.", ())
     file_format: str | None = _option("Format of the files, if it is not recognised.")
+    keep_unconverged: bool = _option("Keep DFT steps whose SCF cycle did not converge.", False)
     checks: bool = _option("Stop at implausible labels; without checks, only warn.", True)
 
 

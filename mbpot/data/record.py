@@ -1,14 +1,16 @@
 """A structure as a file holds it, before its labels are chosen and its units converted."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from math import prod
 from typing import Any
 
 import numpy as np
 from ase import Atoms
+from ase.constraints import FixAtoms, FixCartesian
 from ase.data import atomic_numbers
 
-from mbpot.arrays import Floats, Ints
+from mbpot.arrays import Bools, Floats, Ints
 from mbpot.data.units import Units
 from mbpot.errors import InputError
 
@@ -17,11 +19,22 @@ MOST_ATOMS = 10_000_000  # in one frame
 _PLAIN = str.maketrans("[],Dd−", "   ee-")  # lists, Fortran exponents, the typographic minus
 
 
+class Flaw(StrEnum):
+    """Why a step is left out."""
+
+    UNCONVERGED = "as the SCF did not converge (--keep-unconverged keeps such steps)"
+    UNFINISHED = "as unfinished or cut off"
+    NO_STEP = "as the file holds no finished step"
+    UNPLACED = "as the positions or the cell are not printed"
+    PREDICTED = "as predicted by VASP's force field"
+    UNLABELLED = "for lack of labels"
+
+
 @dataclass(slots=True)
 class Record:
     """What every format's reader yields. Numbers may still be text."""
 
-    numbers: Ints  # (atoms,)
+    numbers: Any  # (atoms,)
     positions: Any
     cell: Any = None
     pbc: Any = None  # None: periodic if there is a cell
@@ -29,6 +42,9 @@ class Record:
     arrays: dict[str, Any] = field(default_factory=dict)  # values per atom
     units: Units | None = None  # set by formats that fix their units and signs
     unstated: tuple[str, ...] = ()  # the unit options that this format cannot do without
+    fixed: Bools | None = None  # (atoms, 3): where a force of zero may only mean "held fixed"
+    flaw: Flaw | None = None  # with one, the structure may be missing
+    note: str = ""  # what the user should know of how the labels were read
 
     @classmethod
     def of(cls, atoms: Atoms) -> Record:
@@ -39,7 +55,12 @@ class Record:
         for key in ("energy", "free_energy", "forces", "stress"):
             if results.get(key) is not None:
                 (arrays if key == "forces" else info)[prefix + key] = results[key]
-        return cls(atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc, info, arrays)
+        fixed = np.zeros((len(atoms), 3), dtype=bool)
+        for constraint in atoms.constraints:
+            if isinstance(constraint, FixAtoms | FixCartesian):
+                fixed[constraint.index] |= getattr(constraint, "mask", True)
+        structure = atoms.numbers, atoms.positions, atoms.cell.array, atoms.pbc
+        return cls(*structure, info, arrays, fixed=fixed)
 
 
 def floats(value: Any, what: str, *shapes: tuple[int, ...]) -> Floats:
@@ -97,9 +118,9 @@ def numbers_of_types(types: Any, elements: tuple[str, ...], first: int) -> Ints:
     """Atomic numbers (atoms,) of integer types, of which `first` stands for elements[0]."""
     types = np.asarray(types).astype(int)
     if types.min() < first or types.max() >= first + len(elements):
-        found = ", ".join(map(str, np.unique(types)[:20]))
+        listed = ", ".join(map(str, np.unique(types)[:20]))
         raise InputError(
-            f"the atoms have integer types ({found}): name the elements of types {first}, "
+            f"the atoms have integer types ({listed}): name the elements of types {first}, "
             f"{first + 1}, ... with --elements, as in --elements O,H"
         )
     return numbers_of_symbols(elements)[types - first]

@@ -1,58 +1,29 @@
-"""From what a user names (files, folders, globs) to files and their formats."""
+"""From what a user names (files, folders, globs) to the files that hold each frame once."""
 
 import glob
-import lzma
 import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from ase.io.formats import UnknownFileTypeError, filetype, ioformats
-
-from mbpot.data.formats import arrays, by_ase, trainers, xyz
-from mbpot.data.formats.text import open_text, plain_name
+from mbpot.data.codes import cp2k, vasp
+from mbpot.data.formats.text import head_of, plain_name
 from mbpot.data.options import ReadOptions
-from mbpot.data.record import Record
+from mbpot.data.recognise import DFT_OUTPUT, STRUCTURE_FORMATS, check_format_name, format_of
 from mbpot.errors import InputError
 
-Reader = Callable[[Path, ReadOptions], Iterator[Record]]
-
-_NOT_FILES = {"mysql", "postgresql", "bundletrajectory"}
-READERS: dict[str, Reader] = {
-    name: partial(by_ase.read, name) for name in ioformats if name not in _NOT_FILES
-} | {
-    "extxyz": xyz.read,
-    "xyz": xyz.read,
-    "db": by_ase.read_database,
-    "lammps-dump-text": by_ase.read_lammps_dump,
-    "n2p2": by_ase.read_n2p2,
-    "runnerdata": by_ase.read_n2p2,
-    "npz": arrays.read_npz,
-    "deepmd": arrays.read_deepmd,
-    "mlip": trainers.read_mlip,
-    "fitsnap": trainers.read_fitsnap,
-    "ml-ab": trainers.read_ml_ab,
-}
-
-_SUFFIXES = {".xyz": "extxyz", ".extxyz": "extxyz", ".npz": "npz", ".traj": "traj"}
-_SIGNATURES = {
-    "db": r"\ASQLite format 3",
-    "mlip": r"^[ \t]*BEGIN_CFG",
-    "n2p2": r"^[ \t]*begin\b.*\n(.*\n){0,20}?[ \t]*(atom|lattice)\s+[-\d]",
-    "fitsnap": r'"Dataset"\s*:\s*\{',
-    "ml-ab": r"\A\s*\S+ Version\s+\*{10}",
-    "vasp-out": r"\A\s*vasp\.\d",
-    "vasp-xml": r"<modeling>\s*<generator>",
-    "lammps-dump-text": r"^ITEM: TIMESTEP",
-    "lammps-data": r"^[ \t]*\d+[ \t]+atom types\b",
-    "extxyz": r"\A\s*\d+[ \t]*\n.*\n\s*([A-Za-z]{1,2}([ \t]+[-+.\deE]+){3}|.*(?i:properties))"
-    r"|\A\s*\d+\s+.*(?i:properties)\s*=",
-}
-# ASE also goes by suffixes like .out, .md and .in, which most files in a folder have by chance.
-_SURE_SUFFIXES = {".castep", ".cif", ".pdb", ".poscar", ".pwo", ".res", ".vasp", ".xsf"}
+# What a run leaves in its folder beside its output.
+_LEFTOVER = re.compile(
+    r"(INCAR|KPOINTS|POTCAR|POSCAR|CONTCAR|XDATCAR|OSZICAR|CHG|WAVE|DOSCAR|EIGENVAL|IBZKPT|PCDAT"
+    r"|PROCAR|REPORT|LOCPOT|ELFCAR|AECCAR|HILLSPOT|ICONST|STOPCAR|ML_|vaspout|vasp\.|ase-sort"
+    r"|INPUT|KPT|STRU|MD_dump|Restart_md|kpoints|CRASH|slurm|std(out|err)|log$|warning\.log).*"
+    r"|.*\.(in|inp|pwi|com|gjf|abi|files|param|cell|sh|slurm|pbs|err|[oe]\d+|next_step|aims|bib"
+    r"|check|check_bak|castep_bin|cst_esp|bands|den_fmt|usp|uspcc|recpot|upf|psp8|orb|chk|fchk|gbw"
+    r"|densities|engrad|opt|hess|ener|stress|restart|wfn|bak-\d+|wfc\d*|mix\d*|bfgs|cube|info|dat)"
+    r"|.*([._]property\.txt|_(DDB|DEN|EIG|WFK|DOS|OUT|GSR|HIST|EBANDS)(\.\w+)?)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -68,32 +39,49 @@ class Source:
         return " ".join((path.name if path.is_dir() else plain_name(path).stem).split())
 
 
-def find_sources(argument: str | Path, options: ReadOptions) -> tuple[list[Source], list[Path]]:
-    """The data files behind one argument, in a fixed order, and the files passed over."""
-    if options.file_format and options.file_format not in READERS:
-        raise InputError(
-            f"--file-format {options.file_format}: expected extxyz, npz, deepmd, mlip, n2p2, "
-            "fitsnap, ml-ab or the name of one of ASE's formats"
-        )
+def find_sources(
+    argument: str | Path, options: ReadOptions, labelled: bool = False
+) -> tuple[list[Source], list[Path]]:
+    """The data files behind one argument, in a fixed order, and the unusual files passed over.
+
+    With `labelled`, a folder's files of structures, such as POSCAR, are passed over too.
+    """
+    sources, skipped = {}, []
+    for path, name, named in _files(argument, options):
+        if name is None or (labelled and not named and name in STRUCTURE_FORMATS):
+            skipped.append(path)
+        elif name.startswith("cp2k") and (trajectory := cp2k.trajectory_of(path)):
+            sources[trajectory] = Source(trajectory, "cp2k-xyz", named)
+        else:
+            sources[path] = Source(path, name, named)
+    runs = [source for source in sources.values() if source.format in DFT_OUTPUT]
+    for path in _second_copies(runs):
+        del sources[path]
+    run_folders = {source.path.parent for source in runs}
+    # ABACUS writes its output one folder below its input.
+    run_folders |= {folder.parent for folder in run_folders if folder.name.startswith("OUT.")}
+    unusual = [path for path in skipped if not _is_leftover(path, run_folders)]
+    return list(sources.values()), unusual
+
+
+def input_files(argument: str | Path, options: ReadOptions) -> list[Path]:
+    """Every data file behind one argument, even those that are read through another or not at all."""
+    return [path for path, name, _ in _files(argument, options) if name]
+
+
+def _files(argument: str | Path, options: ReadOptions) -> Iterator[tuple[Path, str | None, bool]]:
+    """Each file, its format, and whether the user named it."""
+    check_format_name(options.file_format)
     pattern = os.path.expanduser(argument)  # noqa: PTH111 (Path's raises for an unknown user)
     matches = [pattern] if os.path.lexists(pattern) else glob.glob(pattern, recursive=True)  # noqa: PTH207
     if not matches:
         raise InputError(f"{argument}: no such file or folder")
-    sources, skipped = [], []
     try:
         for match in sorted(map(Path, matches)):
             for path in _walk(match, set()):
-                named = path == match
-                if name := _format(path, options, named):
-                    sources.append(Source(path, name, named))
-                else:
-                    skipped.append(path)
+                yield path, format_of(path, options, path == match), path == match
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
-    # A VASP run writes its frames twice, and vasprun.xml has more digits.
-    runs = {source.path.parent for source in sources if source.format == "vasp-xml"}
-    twice = {s for s in sources if s.format == "vasp-out" and s.path.parent in runs and not s.named}
-    return [s for s in sources if s not in twice], sorted(skipped + [s.path for s in twice])
 
 
 def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
@@ -106,39 +94,23 @@ def _walk(path: Path, seen: set[Path]) -> Iterator[Path]:
                 yield from _walk(child, seen)
 
 
-def _format(path: Path, options: ReadOptions, named: bool) -> str | None:
-    """The file's format. In a folder, None for a file that is not surely data."""
-    if path.is_dir():
-        return "deepmd"
-    if not path.is_file():
-        if named:
-            raise InputError(f"{path} is not a regular file")
-        return None
-    if named and options.file_format:
-        return options.file_format
-    try:
-        with open_text(path) as stream:
-            head = stream.read(20_000)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
-    if named and not head.strip():
-        raise InputError(f"{path} is empty")
-    suffix = plain_name(path).suffix.lower()
-    found = (name for name, pattern in _SIGNATURES.items() if re.search(pattern, head, re.M))
-    if name := next(found, None) or _SUFFIXES.get(suffix) or _ase_format(path, head, named):
-        return name
-    if named:
-        raise InputError(f"{path}: unknown format; if ASE reads it, name it with --file-format")
-    return None
+def _is_leftover(path: Path, run_folders: set[Path]) -> bool:
+    is_usual = _LEFTOVER.fullmatch(plain_name(path).name) or path.parent.suffix == ".save"
+    return bool(is_usual) and not run_folders.isdisjoint(path.parents)
 
 
-def _ase_format(path: Path, head: str, named: bool) -> str | None:
-    try:
-        name = filetype(str(path.absolute()))
-    except UnknownFileTypeError:
-        return None
-    if name not in READERS or not ioformats[name].can_read:
-        return None
-    kind, plain = ioformats[name], plain_name(path)
-    sure = kind.match_name(plain.name) or kind.match_magic(head.encode())
-    return name if named or sure or plain.suffix.lower() in _SURE_SUFFIXES else None
+def _second_copies(outputs: list[Source]) -> Iterator[Path]:
+    """Of a run that wrote its steps to two files of a folder, the file to pass over."""
+    runs: dict[tuple[Path, str], dict[str, Path]] = {}
+    for source in outputs:
+        if source.format.startswith("vasp") and not source.named:
+            # OUTCAR.2 goes with vasprun.xml.2 or vasprun_2.xml.
+            run = re.sub(r"(?i)outcar|vasprun|xml|[-_.]", "", plain_name(source.path).name)
+            runs.setdefault((source.path.parent, run), {})[source.format] = source.path
+    for files in runs.values():
+        if len(files) == 2:  # vasprun.xml has more digits, but that of a killed run lags behind
+            yield files["vasp-out" if vasp.is_closed(files["vasp-xml"]) else "vasp-xml"]
+    abinit = [source for source in outputs if source.format == "abinit-out" and not source.named]
+    logs = {source.path for source in abinit if "Build Information" in head_of(source.path)}
+    folders = {source.path.parent for source in abinit if source.path not in logs}
+    yield from (log for log in logs if log.parent in folders)

@@ -1,6 +1,7 @@
 """Factors from a file's units to eV and Å, with ASE's constants."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from ase import units
 
@@ -24,17 +25,35 @@ PRESSURES = {
     "bar": units.bar,
     "atm": 101325 * units.Pascal,
 }
+KBAR = PRESSURES["kbar"]
 SIGNS = {"tension": 1.0, "compression": -1.0}
 _SPELLINGS = {
     "a": "angstrom",
     "å": "angstrom",
+    "a0": "bohr",
     "ang": "angstrom",
+    "angstroms": "angstrom",
     "ångström": "angstrom",
     "bars": "bar",
     "electronvolt": "ev",
+    "eh": "hartree",
     "ha": "hartree",
+    "hartrees": "hartree",
     "kb": "kbar",
     "ry": "rydberg",
+}
+
+_QUANTITIES = {
+    "energy": ("energy", "e"),
+    "length": ("length", "distance", "position", "positions", "pos", "r"),
+    "force": ("force", "forces", "f"),
+    "stress": ("stress",),
+}
+_UNIT_KEYS = {
+    f"{word}_{unit}": quantity
+    for quantity, words in _QUANTITIES.items()
+    for word in words
+    for unit in ("unit", "units")
 }
 
 
@@ -55,11 +74,9 @@ class Units:
         force, stress = energy / length, energy / length**3
         if options.force_unit:
             force = _quotient(options.force_unit, 1, "force_unit")
-        if options.stress_unit and "/" in options.stress_unit:
-            stress = _quotient(options.stress_unit.rstrip("^3³"), 3, "stress_unit")
-        elif options.stress_unit:
-            stress = _factor(options.stress_unit, PRESSURES, "stress_unit")
-            if not options.stress_sign:
+        if options.stress_unit:
+            stress = _stress(options.stress_unit)
+            if "/" not in options.stress_unit and not options.stress_sign:
                 raise InputError(
                     f"stresses in {options.stress_unit} come with either sign: give --stress-sign "
                     "compression (positive under compression, as in VASP and LAMMPS) or tension"
@@ -68,6 +85,33 @@ class Units:
             return cls(energy, length, force, stress, -energy)
         sign = _factor(options.stress_sign, SIGNS, "stress_sign")
         return cls(energy, length, force, sign * stress, sign * energy)
+
+
+def stated_factor(quantity: str, name: str) -> float:
+    """The factor for a unit of energy, length, force or stress that a file names."""
+    try:
+        if quantity == "force":
+            return _quotient(name, 1, "force_unit")
+        if quantity == "stress":
+            return _stress(name)
+        return _factor(name, ENERGIES if quantity == "energy" else LENGTHS, f"{quantity}_unit")
+    except InputError:
+        raise InputError(f"the file gives its {quantity} in an unknown unit, {name!r}") from None
+
+
+def with_stated_units(options: ReadOptions, info: dict[str, Any]) -> ReadOptions:
+    """The options, with the units that a frame's keys (in lower case) state in place of theirs."""
+    stated: dict[str, Any] = {}
+    for key in info.keys() & _UNIT_KEYS.keys():
+        name = stated[f"{_UNIT_KEYS[key]}_unit"] = str(info[key])
+        stated_factor(_UNIT_KEYS[key], name)
+    return replace(options, **stated) if stated else options
+
+
+def _stress(name: str) -> float:
+    if "/" in name:
+        return _quotient(name.rstrip("*^3³"), 3, "stress_unit")
+    return _factor(name, PRESSURES, "stress_unit")
 
 
 def _factor(name: str, table: dict[str, float], option: str) -> float:

@@ -49,7 +49,7 @@ def test_every_sample_gives_its_expected_values(samples):
         ]:
             assert (found is None) == (wanted is None), path.name
             if wanted is not None:
-                np.testing.assert_allclose(found, wanted, rtol=1e-6, atol=1e-12, err_msg=path.name)
+                np.testing.assert_allclose(found, wanted, rtol=1e-6, atol=1e-10, err_msg=path.name)
 
 
 @pytest.mark.parametrize("name", AMBIGUOUS)

@@ -47,7 +47,7 @@ def test_the_way_a_file_is_saved_changes_nothing(tmp_path, way):
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
 def test_compressed_files(tmp_path, suffix, module):
     path = tmp_path / f"ice.xyz.{suffix}"
-    content = module.compress(WATER.replace("config_type", "weight=2.5 name").encode())
+    content = module.compress(WATER.replace("config_type", "config_weight=2.5 name").encode())
     path.write_bytes(content)
     (frame,) = read_frames([path])
     assert (frame.group, frame.weight, frame.energy) == ("ice", 2.5, -14.25)
@@ -130,7 +130,7 @@ def test_what_is_not_data_is_refused(tmp_path):
         (tmp_path / "folder", "no labelled frames"),
         (saved(tmp_path, " \n", "empty.xyz"), "is empty"),
         (saved(tmp_path, "hello", "notes.txt"), "unknown format"),
-        (saved(tmp_path, "hello", "OUTCAR"), "not readable as vasp-out"),
+        (saved(tmp_path, "hello", "OUTCAR"), "holds no finished step"),
     ]:
         with pytest.raises(InputError, match=message):
             read_frames([path])

@@ -1,5 +1,6 @@
 """Data sets stored as arrays over frames: NumPy archives and DeePMD folders."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -28,12 +29,10 @@ _SHARED_RANK = {"numbers": 1, "cell": 2, "pbc": 1}  # stored once for all frames
 def read_npz(path: Path, options: ReadOptions) -> Iterator[Record]:
     """Archives with the names of sGDML, rMD17 or NequIP."""
     with unpacked(path) as plain, np.load(plain, allow_pickle=False) as archive:
-        names = {}
-        for role, usual in _NPZ_NAMES.items():
-            given = given_keys(getattr(options, f"{role}_key", None))
-            wanted = [key.lower() for key in given] or usual
-            if found := [name for name in archive if name.lower() in wanted]:
-                names[found[0] if given else role] = found[0]
+        names = _npz_names(list(archive), options)
+        units = {
+            name: archive[name].astype(str).item() for name in archive if name.endswith("_unit")
+        }
         if not {"numbers", "positions"} <= names.keys():
             raise InputError(f"expected arrays z and R, but found {', '.join(archive)}")
         arrays = {role: archive[name] for role, name in names.items()}
@@ -49,7 +48,32 @@ def read_npz(path: Path, options: ReadOptions) -> Iterator[Record]:
     for values in _rows(arrays, count):
         structure = [values.pop(role, None) for role in ("numbers", "positions", "cell", "pbc")]
         numbers, positions, cell, pbc = structure
-        yield Record(numbers, positions, cell, pbc, values, unstated=("energy_unit",))
+        yield Record(numbers, positions, cell, pbc, values | units, unstated=("energy_unit",))
+
+
+def _npz_names(stored: list[str], options: ReadOptions) -> dict[str, str]:
+    """A record's key -> the archive's. With `old_energies` go `old_forces`, and never `forces`."""
+    spelling = {name.lower(): name for name in stored}
+    given = {role: given_keys(getattr(options, f"{role}_key", None)) for role in _NPZ_NAMES}
+    family = "{}"
+    for role in ("forces", "energy"):
+        usual = "|".join(_NPZ_NAMES[role])
+        for key in given[role]:
+            pattern, replaced = re.subn(
+                rf"(?<![a-z])({usual})(?![a-z])", "{}", key.lower(), count=1
+            )
+            # Where the usual name is not there, the named array is the only one of its kind.
+            if not spelling.keys().isdisjoint(_NPZ_NAMES[role]):
+                family = pattern if replaced else key.lower() + "_{}"
+    names = {}
+    for role, usual_names in _NPZ_NAMES.items():
+        pattern = family if hasattr(options, f"{role}_key") else "{}"
+        wanted = [key.lower() for key in given[role]] or [
+            pattern.replace("{}", n) for n in usual_names
+        ]
+        if name := next((spelling[key] for key in wanted if key in spelling), None):
+            names[name if given[role] else role] = name
+    return names
 
 
 def read_deepmd(path: Path, options: ReadOptions) -> Iterator[Record]:

@@ -1,9 +1,9 @@
 """The formats that ASE parses, each with what ASE would get wrong for training put right."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ import ase.db
 import ase.io
 from ase import Atoms
 from ase.io.formats import get_ioformat
+from ase.io.res import Res
+from ase.units import GPa
 
 from mbpot.data.formats.text import blocks, open_text, unpacked
 from mbpot.data.options import ReadOptions
@@ -40,23 +42,43 @@ def read(name: str, path: Path, options: ReadOptions) -> Iterator[Record]:
 def read_database(path: Path, options: ReadOptions) -> Iterator[Record]:
     """ASE's SQLite files, with the keys and data that ase.io.read leaves out."""
     with unpacked(path, always_copy=True) as copy:  # ASE adds its tables to any file it opens
-        for row in ase.db.connect(copy, type="db", serial=True).select():
+        database = ase.db.connect(copy, type="db", serial=True)
+        metadata = database.metadata  # where SchNetPack states its units
+        units = {"length": metadata.get("_distance_unit")} | metadata.get("_property_unit_dict", {})
+        stated = {f"{name}_unit": unit for name, unit in units.items() if isinstance(unit, str)}
+        for row in database.select():
             atoms = row.toatoms()
-            atoms.info |= {**row.data, **row.key_value_pairs}
+            atoms.info |= {**stated, **row.data, **row.key_value_pairs}
             yield Record.of(atoms)
 
 
 def read_lammps_dump(path: Path, options: ReadOptions) -> Iterator[Record]:
-    for block in blocks(path, "ITEM: TIMESTEP"):
-        count = atom_count(block[block.index("ITEM: NUMBER OF ATOMS") + 1])
-        columns = next(line for line in block if line.startswith("ITEM: ATOMS"))
-        # With `dump_modify time` or `units`, the next frame opens before its TIMESTEP.
-        start = block.index(columns) + 1
-        rows = list(takewhile(lambda line: not line.startswith("ITEM"), block[start:]))
-        if len(rows) != count:
-            raise InputError(f"the frame ends after {len(rows)} of {count} atoms")
-        atoms = _parse(block[:start] + rows, "lammps-dump-text")
-        yield _lammps_record(atoms, options, bool({"element", "mass"} & set(columns.split())))
+    style, frame = None, list[str]()
+    for item in blocks(path, "ITEM:"):
+        if item[0] == "ITEM: UNITS":  # printed once, for all frames that follow
+            style = item[-1]
+        elif item[0] != "ITEM: TIME":
+            frame += item
+        if item[0].startswith("ITEM: ATOMS"):
+            yield _dump_record(frame, len(item) - 1, style, options)
+            frame = []
+    if frame:
+        raise InputError("the frame ends before its atoms")
+
+
+def _dump_record(lines: list[str], rows: int, style: str | None, options: ReadOptions) -> Record:
+    count = atom_count(lines[lines.index("ITEM: NUMBER OF ATOMS") + 1])
+    if rows != count:
+        raise InputError(f"the frame ends after {rows} of {count} atoms")
+    if style == "lj":  # the flags cannot express such units
+        raise InputError(
+            "the dump is in reduced Lennard-Jones units, which have no size in eV and Å"
+        )
+    atoms = _parse(lines, "lammps-dump-text", units=style or "metal")
+    columns = set(lines[-rows - 1].split())
+    record = _lammps_record(atoms, options, bool({"element", "mass"} & columns))
+    record.units = Units() if style else None
+    return record
 
 
 def _lammps_record(atoms: Atoms, options: ReadOptions, has_elements: bool) -> Record:
@@ -75,8 +97,23 @@ def read_n2p2(path: Path, options: ReadOptions) -> Iterator[Record]:
     for block in blocks(path, "begin"):
         if block.count("end") != 1:
             raise InputError("the frame needs one 'begin' line and one 'end' line")
+        block[0] = re.sub(r"\sset=\w+", "", block[0])  # n2p2's own split into training and test
         record = Record.of(_parse(block, "runnerdata", input_units=RunnerUnits.ASE))
         record.unstated = ("energy_unit", "length_unit")
+        yield record
+
+
+def read_res(path: Path, options: ReadOptions) -> Iterator[Record]:
+    """AIRSS's SHELX files, alone or joined. ASE takes the title's enthalpy for the energy."""
+    for block in blocks(path, "TITL"):
+        if "END" not in block:
+            raise InputError("the structure has no END line")
+        structure = Res.from_string("\n".join(block))
+        record = Record.of(structure.atoms)
+        record.info, record.units = {}, Units()
+        if structure.energy is not None:
+            work = structure.pressure * GPa * structure.atoms.get_volume()
+            record.info["energy"], record.note = structure.energy - work, "energy as enthalpy - PV"
         yield record
 
 

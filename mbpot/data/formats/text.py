@@ -1,25 +1,47 @@
 """Opening data files, compressed or not."""
 
-import io
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from compression import bz2, gzip, lzma, zlib, zstd
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TextIO
+from typing import Any, TextIO
 
-from ase.io.formats import get_compression, open_with_compression
+from mbpot.errors import InputError
+
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": zstd.open,
+}
 
 
 def plain_name(path: Path) -> Path:
-    """The file's name without .gz, .bz2 or .xz."""
-    return Path(get_compression(path.name)[0])
+    """The file's name without .gz, .bz2, .xz or .zst."""
+    return Path(path.stem if path.suffix in _OPENERS else path.name)
+
+
+def sibling(path: Path, name: str) -> Path | None:
+    """The file of this name beside `path`, compressed or not."""
+    files = (path.with_name(name + suffix) for suffix in ("", *_OPENERS))
+    return next(filter(Path.is_file, files), None)
 
 
 def open_text(path: Path) -> TextIO:
     # DFT codes copy stray bytes into their output; numbers are ASCII anyway.
-    stream = open_with_compression(str(path), "rb")
-    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="backslashreplace")
+    opener = _OPENERS.get(path.suffix, open)
+    return opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace")
+
+
+def head_of(path: Path) -> str:
+    """Enough of a file's start to tell its format, even after the chatter of a job script."""
+    try:
+        with open_text(path) as stream:
+            return stream.read(40_000)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
 
 
 @contextmanager
@@ -30,7 +52,7 @@ def unpacked(path: Path, always_copy: bool = False) -> Iterator[Path]:
         return
     with TemporaryDirectory() as folder:
         copy = Path(folder, plain_name(path))
-        with open_with_compression(str(path), "rb") as source, copy.open("wb") as target:
+        with _OPENERS.get(path.suffix, open)(path, "rb") as source, copy.open("wb") as target:
             shutil.copyfileobj(source, target)
         yield copy
 

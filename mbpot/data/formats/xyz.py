@@ -27,6 +27,8 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?"
 _ATOM_LINE = re.compile(rf"\s*\w+(\s+{_NUMBER}){{3,}}\s*")
 _TRUTH = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
 
+_FALSE = ["F", "False", "false", "0"]
+
 
 def read(path: Path, options: ReadOptions) -> Iterator[Record]:
     with open_text(path) as stream:
@@ -66,7 +68,10 @@ def _record(comment: str, rows: list[list[str]], options: ReadOptions) -> Record
         raise InputError(f"Properties={layout} lacks species or pos")
     numbers = _numbers(species, z, options)
     unstated = ("energy_unit",) if bare_energy else ()
-    return Record(numbers, positions, cell, _pbc(pbc), info, arrays, unstated=unstated)
+    record = Record(numbers, positions, cell, _pbc(pbc), info, arrays, unstated=unstated)
+    if "move_mask" in arrays:  # how ASE saves constraints: one flag an atom, or three
+        record.fixed = np.broadcast_to(np.isin(arrays["move_mask"], _FALSE), (len(rows), 3))
+    return record
 
 
 def _pairs(comment: str) -> dict[str, str]:

@@ -1,0 +1,215 @@
+"""What the readers of all codes share: one pass over the lines, and when a step counts.
+
+A reader is a `Log` whose methods, marked by `on`, each take one kind of line. They fill in the
+present structure and step, in eV and Å, and say where steps and jobs end. Nothing else is kept, so
+memory does not grow with the file.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+from ase.io.espresso import label_to_symbol
+
+from mbpot.arrays import Bools, Floats, Ints
+from mbpot.data.formats.text import open_text
+from mbpot.data.options import ReadOptions
+from mbpot.data.record import Flaw, Record, numbers_of_symbols
+from mbpot.data.units import Units
+from mbpot.errors import InputError
+
+type Line = re.Match[str]
+
+NUMBER = r"([-+]?(?:\d++\.\d*+|\.\d++|\d++)(?:[eEdD][-+]?\d++)?)"
+VECTOR = rf"{NUMBER}\s*{NUMBER}\s*{NUMBER}"  # a minus sign may fill the gap between columns
+HEADING_LINES = 8  # the most that stand between a table's title and its first row
+
+
+def on[Method](pattern: str) -> Callable[[Method], Method]:
+    """Marks the method that takes lines which start with `pattern`."""
+
+    def mark(method: Any) -> Any:
+        method.pattern = _compiled(pattern)
+        return method
+
+    return mark
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """In a pattern, a space stands for any run of white space."""
+    return re.compile(pattern.replace(" ", r"\s++"))
+
+
+def number(word: str) -> float:
+    return float(word.lower().replace("d", "e"))
+
+
+def vectors(rows: list[tuple[str, ...]]) -> Floats:
+    """The last three words of each row, (rows, 3)."""
+    return np.array([[number(word) for word in row[-3:]] for row in rows]).reshape(-1, 3)
+
+
+def numbers_of_labels(labels: list[str]) -> Ints:
+    """Atomic numbers of species named like Fe, Fe1 or Fe_up."""
+    try:
+        return numbers_of_symbols([label_to_symbol(label) for label in labels])
+    except KeyError as error:
+        raise InputError(f"a species is not named after its element ({error.args[0]})") from None
+
+
+@dataclass(slots=True)
+class Step:
+    """The labels of one SCF cycle."""
+
+    energy: float | None = None  # the one whose gradient the forces are
+    extrapolated_energy: float | None = None  # to zero smearing
+    forces: Floats | None = None
+    stress: Floats | None = None  # positive under tension
+    fixed: Bools | None = None  # (atoms, 3): force components that the code may have zeroed
+    flaw: Flaw | None = None
+    index: int | None = None  # the code's own number for the step
+
+    @property
+    def has_begun(self) -> bool:
+        return self.energy is not None or self.forces is not None or self.flaw is not None
+
+
+class CutOff(Exception):
+    """A table ends early, or holds something else than numbers."""
+
+
+class Log:
+    """The steps of one output file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._finished: list[Record] = []
+        self._unread: str | None = None
+        self._line_is_whole = True
+        self.start_job()
+
+    @classmethod
+    def read(cls, path: Path, options: ReadOptions | None = None) -> Iterator[Record]:
+        return cls(path).records()
+
+    def start_job(self) -> None:
+        """Forget the last job. Readers add their own state."""
+        self.numbers: Ints | None = None
+        self.positions: Floats | None = None
+        self.is_fractional = False  # the positions are in units of the cell
+        self.cell: Floats | None = None
+        self.pbc: Bools | None = None  # None: periodic if there is a cell
+        self.step = Step()
+
+    def records(self) -> Iterator[Record]:
+        rules = self._rules()
+        any_rule = re.compile("|".join(f"(?:{rule.pattern.pattern})" for rule in rules))
+        with open_text(self.path) as stream:
+            self._lines = self._filled_lines(stream)
+            for text in filter(any_rule.match, self._lines):
+                rule, line = next((r, m) for r in rules if (m := r.pattern.match(text)))
+                try:
+                    rule(self, line)
+                except CutOff:
+                    self.step.flaw = Flaw.UNFINISHED
+                yield from self.hand_over()
+        self.end_job()
+        yield from self.hand_over()
+
+    def hand_over(self) -> list[Record]:
+        """The steps that have ended since the last call."""
+        finished, self._finished = self._finished, []
+        return finished
+
+    @classmethod
+    def _rules(cls) -> list[Any]:
+        return [method for method in vars(cls).values() if hasattr(method, "pattern")]
+
+    def _filled_lines(self, stream: TextIO) -> Iterator[str]:
+        for line in stream:
+            if text := line.strip():
+                self._line_is_whole = line[-1] == "\n"
+                yield text
+                while self._unread:
+                    text, self._unread = self._unread, None
+                    yield text
+
+    def rows(self, pattern: str, heading: int = HEADING_LINES) -> list[tuple[str, ...]]:
+        """The groups of `pattern` in the next run of lines that it matches in full."""
+        row, rows = _compiled(pattern), list[tuple[str, ...]]()
+        for text in self._lines:
+            line = row.fullmatch(text)
+            if line and (self._line_is_whole or (rows and _same_digits(line.groups(), rows[0]))):
+                rows.append(line.groups())
+            elif rows or heading == 0 or self._opens_job(text):
+                self._unread = text
+                break
+            else:
+                heading -= 1
+        return rows
+
+    def _opens_job(self, text: str) -> bool:
+        """A killed job may be followed by the next in the middle of anything."""
+        rule = getattr(self, "new_job", None)
+        return bool(rule and rule.pattern.match(text))
+
+    def table(self, pattern: str, count: int | None = None) -> list[tuple[str, ...]]:
+        """Like `rows`, for a table without which the step is unfinished."""
+        rows = self.rows(pattern)
+        if not rows or len(rows) != (count or len(rows)):
+            raise CutOff
+        return rows
+
+    def atom_table(self, pattern: str) -> list[tuple[str, ...]]:
+        """A table with one row for each atom."""
+        return self.table(pattern, None if self.numbers is None else len(self.numbers))
+
+    def end_step(self) -> None:
+        """Pair the step with the present structure, if it holds anything."""
+        if self.step.has_begun:
+            self._finished.append(self.record())
+        self.step = Step()
+
+    def move_atoms(self) -> None:
+        """End the step. Until positions are printed again, no label has any."""
+        self.end_step()
+        self.positions = None
+
+    def end_job(self, is_complete: bool = False) -> None:
+        """The last step of a killed job may yet have had corrections coming to its energy."""
+        step = self.step
+        if step.has_begun and not is_complete and (step.energy is None or step.forces is None):
+            step.flaw = step.flaw or Flaw.UNFINISHED
+        self.end_step()
+        self.start_job()
+
+    def record(self) -> Record:
+        step, positions, flaw = self.step, self.positions, self.step.flaw
+        if positions is not None and self.is_fractional:
+            positions = None if self.cell is None else positions @ self.cell
+        if (positions is None or self.numbers is None) and flaw in (None, Flaw.UNCONVERGED):
+            flaw = Flaw.UNPLACED
+        values = {
+            "free_energy": step.energy,
+            "energy": step.extrapolated_energy or step.energy,
+            "stress": step.stress,
+            "step": step.index,
+        }
+        info = {key: value for key, value in values.items() if value is not None}
+        arrays = {} if step.forces is None else {"forces": step.forces}
+        structure = self.numbers, positions, self.cell, self.pbc
+        return Record(*structure, info, arrays, Units(), fixed=step.fixed, flaw=flaw)
+
+    def set_converged(self, converged: bool) -> None:
+        if self.step.flaw in (None, Flaw.UNCONVERGED):
+            self.step.flaw = None if converged else Flaw.UNCONVERGED
+
+
+def _same_digits(row: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    """Whether the last number of a file's last line is printed in full."""
+    return len(row[-1].partition(".")[2]) == len(other[-1].partition(".")[2])

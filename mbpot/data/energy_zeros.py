@@ -1,0 +1,2 @@
+def find_two_zeros(f):
+    return ()
