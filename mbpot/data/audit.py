@@ -127,7 +127,7 @@ def _summary(nearest: list[tuple[Floats, str]]) -> Distances | None:
 
 def _label_outliers(group: Sequence[Frame]) -> Iterator[Outlier]:
     sizes = [
-        ("energy {:+.3g} eV/atom off its group", 0.3, _excess_energies(group)),
+        ("energy {:+.3g} eV/atom off its group", 0.3, excess_energies(group)),
         ("force of {:.3g} eV/Å", 10.0, _largest(group, "forces")),
         ("stress of {:.3g} eV/Å³", 0.3, _largest(group, "stress")),
     ]
@@ -147,7 +147,7 @@ def _largest(frames: Sequence[Frame], label: str) -> dict[Frame, float]:
     return {frame: float(np.abs(getattr(frame, label)).max()) for frame in labelled}
 
 
-def _excess_energies(frames: Sequence[Frame]) -> dict[Frame, float]:
+def excess_energies(frames: Sequence[Frame]) -> dict[Frame, float]:
     """Energy per atom beyond what the composition explains."""
     per_atom = {frame: frame.energy / len(frame) for frame in frames if frame.energy is not None}
     if not per_atom:

@@ -10,7 +10,8 @@ import numpy as np
 from ase.stress import voigt_6_to_full_3x3_stress
 
 from mbpot.data.frame import Frame
-from mbpot.data.geometry import RADII, nearest_neighbours
+from mbpot.data.geometry import bond_ratios, evenly_spaced
+from mbpot.data.pair_model import PairModel
 
 FEW = 10  # fewer frames than this may all be extreme by design
 SAMPLE = 30  # frames whose distances are measured
@@ -19,24 +20,22 @@ LARGEST_FORCE = 15.0  # eV/Å, root mean square; molecules at 500 K have 1, or 2
 LARGEST_VIRIAL = 60.0  # eV/atom; a boron carbide at 1 TPa has 25
 SMALL_STRAIN = 0.08
 SMALL_MOVE = 0.1  # Å
+SOFTEST = 0.35  # of the usual stiffness of bonds; in rydberg it is 1/14, in hartree 1/27
+PAIRWISE = 0.02  # a pair potential leaves this share of no electronic structure's forces
+CLEAR = 0.15  # the least agreement of energies and forces that counts; most DFT sets have over 0.5
+
+_GRADIENTS = "they look like gradients, not forces; negate them in the file"
 
 
 def find_implausible(frames: Sequence[Frame]) -> Iterator[str]:
     """Each problem found, with the option that mends it."""
-    yield from _lengths(frames)
-    yield from _magnitudes(frames)
-    yield from _derivatives(frames)
+    problems = [*_lengths(frames), *_magnitudes(frames), *_derivatives(frames)]
+    yield from problems or _bonds(frames)  # which would only blur a cause that is already known
 
 
 def _lengths(frames: Sequence[Frame]) -> Iterator[str]:
     frames = [frame for frame in frames if len(frame) > 3]  # dimer and trimer scans go anywhere
-    bonds = []
-    for frame in frames[:: len(frames) // SAMPLE + 1]:
-        own = RADII[frame.numbers]
-        atom, other, distance = nearest_neighbours(frame, cutoff=5 * own.max())
-        ratios = np.full(len(frame), np.inf)
-        np.minimum.at(ratios, atom, distance / (own[atom] + RADII[other]))
-        bonds.append(float(np.median(ratios)))
+    bonds = [float(np.median(bond_ratios(frame))) for frame in evenly_spaced(frames, SAMPLE)]
     bonds = [ratio for ratio in bonds if np.isfinite(ratio)]
     if bonds and (min(bonds) > 1.5 or max(bonds) < 0.3):
         yield (
@@ -63,7 +62,10 @@ def _magnitudes(frames: Sequence[Frame]) -> Iterator[str]:
         if f.forces is not None and len(f) > 3
     ]
     if (typical := _typical(squares) ** 0.5) > LARGEST_FORCE:
-        yield f"forces would typically be {typical:.3g} eV/Å: give --energy-unit or --force-unit"
+        yield (
+            f"forces would typically be {typical:.3g} eV/Å: give --energy-unit, and --force-unit "
+            "too if the forces are not in that unit over the length unit"
+        )
     stressed = [(np.abs(f.stress).max(), f) for f in frames if f.stress is not None]
     virials = [stress * f.volume / len(f) for stress, f in stressed]
     if _typical(virials) > LARGEST_VIRIAL:
@@ -71,6 +73,25 @@ def _magnitudes(frames: Sequence[Frame]) -> Iterator[str]:
             f"stresses would typically be {np.median([stress for stress, _ in stressed]):.3g} "
             "eV/Å³: give --stress-unit (GPa, kbar or bar) and --stress-sign (tension or "
             "compression), or --virial-key if they are virials"
+        )
+
+
+def _bonds(frames: Sequence[Frame]) -> Iterator[str]:
+    """What a rough pair potential tells of frames that are not small steps apart."""
+    if (model := PairModel.of(frames)) is None:
+        return
+    agreement = model.agreement()
+    if agreement < -CLEAR - 3 / max(len(model.energies), 1):  # few energies may disagree by chance
+        yield f"the forces point to higher energies: {_GRADIENTS}"
+    elif (
+        agreement > CLEAR
+        and model.force_error > PAIRWISE
+        and 0 < (stiffness := model.stiffness()) < SOFTEST
+    ):
+        yield (
+            f"in eV, the bonds would be {1 / stiffness:.0f} times softer than usual, as if the "
+            "labels were in hartree or rydberg: give --energy-unit, and --force-unit too if the "
+            "forces are per bohr"
         )
 
 
@@ -88,10 +109,9 @@ def _derivatives(frames: Sequence[Frame]) -> Iterator[str]:
         elif abs(force_work) < 0.3 * abs(change):
             by_stress.append(stress_work / (change - force_work))
     if ratio := _wrong_ratio(by_forces):
-        advice = "they look like gradients; negate them in the file"
         yield (
             f"the forces are {ratio:.3g} times what the energies of similar frames imply: "
-            + (advice if -2 < ratio < -0.5 else "give --energy-unit and --force-unit")
+            + (_GRADIENTS if -2 < ratio < -0.5 else "give --energy-unit and --force-unit")
         )
     if ratio := _wrong_ratio(by_stress):
         advice = "--stress-sign (compression for a stress key, tension for a virial key)"
