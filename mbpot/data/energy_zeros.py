@@ -73,7 +73,7 @@ def _traits(frame: Frame) -> Floats:
     np.minimum.at(shortest, i, ratios)
     coordination = np.sum(np.clip(1.5 - ratios, 0, 0.3)) / 0.3 / len(frame)
     force = 0.0 if frame.forces is None else frame.forces.std()
-    return np.log([shortest.mean(), coordination + 0.01, force + 0.1])
+    return np.log(np.array([shortest.mean(), coordination + 0.01, force + 0.1]))
 
 
 def _two_bands(

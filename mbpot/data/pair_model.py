@@ -128,7 +128,7 @@ class PairModel:
         sizes, pairs = list(map(len, self.frames)), self.pairs
         design = [self._summed(slopes, pairs.atom, sum(sizes), axis) for axis in pairs.direction.T]
         forces = [frame.forces for frame in self.frames if frame.forces is not None]
-        weights = np.tile(np.repeat(_tempered([f.std() for f in forces]), sizes), 3)
+        weights = np.tile(np.repeat(_tempered([float(f.std()) for f in forces]), sizes), 3)
         return _normalised(np.vstack(design), np.vstack(forces).T.ravel(), weights)
 
     def _energy_rows(self) -> tuple[Floats, Floats]:

@@ -47,7 +47,7 @@ def _lengths(frames: Sequence[Frame]) -> Iterator[str]:
 def _magnitudes(frames: Sequence[Frame]) -> Iterator[str]:
     energies = [(f.energy, f.numbers) for f in frames if f.energy is not None]
     # The Thomas-Fermi energy, 20.9 Z^(7/3) eV, bounds even all-electron energies.
-    shares = [abs(energy) / (25 * z ** (7 / 3) + 25).sum() for energy, z in energies]
+    shares = [abs(energy) / float(np.sum(25 * z ** (7 / 3) + 25)) for energy, z in energies]
     if _typical(shares) > 1:
         yield "in eV, the energies would exceed the binding of all electrons: give --energy-unit"
     sizes = {len(z) for _, z in energies if len(z) > 1}

@@ -161,9 +161,8 @@ def _read_file(source: Source, labeller: Labeller, tally: _Tally) -> Iterator[Fr
 
 
 def _frame_or_flaw(record: Record, labeller: Labeller, where: str) -> Frame | Flaw:
-    if record.flaw == Flaw.UNCONVERGED and (
-        labeller.options.keep_unconverged or not labeller.labelled
-    ):
+    is_wanted = labeller.options.keep_unconverged or not labeller.labelled
+    if record.flaw == Flaw.UNCONVERGED and is_wanted and record.positions is not None:
         labeller.used["SCF not converged"] += labeller.labelled
     elif record.flaw:
         return record.flaw

@@ -74,7 +74,7 @@ _SIGNATURES = {
     "vasp-out": r"\A\s*vasp\.\d",
     "vasp-xml": r"<modeling>\s*<generator>",
     "espresso-out": r"^[ \t]*Program PWSCF",
-    "aims-output": r"^[ \t]*Invoking FHI-aims",
+    "aims-output": r"^[ \t]*(Invoking FHI-aims|\| Atomic structure:)",
     "castep-castep": r"^[ \t]*\|\s+CCC\s+AA\s+SSS\s+TTTTT",
     "gaussian-out": r"^[ \t]*Entering (Gaussian System|Link 1 =)",
     "orca-output": r"^[ \t]*\* O\s+R\s+C\s+A \*",
@@ -130,5 +130,6 @@ def _ase_format(path: Path, head: str, named: bool) -> str | None:
     if name not in READERS or not ioformats[name].can_read:
         return None
     kind, plain = ioformats[name], plain_name(path)
-    sure = kind.match_name(plain.name) or kind.match_magic(head.encode())
-    return name if named or sure or plain.suffix.lower() in _SURE_SUFFIXES else None
+    matches = kind.match_name(plain.name) or kind.match_magic(head.encode())
+    is_sure = matches or plain.suffix.lower() in _SURE_SUFFIXES
+    return name if is_sure or (named and name not in DFT_OUTPUT) else None

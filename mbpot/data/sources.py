@@ -65,7 +65,7 @@ def find_sources(
 
 
 def input_files(argument: str | Path, options: ReadOptions) -> list[Path]:
-    """Every data file behind one argument, even those that are read through another or not at all."""
+    """Every data file behind one argument, even those that `find_sources` passes over."""
     return [path for path, name, _ in _files(argument, options) if name]
 
 

@@ -36,7 +36,8 @@ class Abacus(Log):
     @on(r"(DIRECT|CARTESIAN) COORDINATES")
     def structure(self, line: Line) -> None:
         self.move_atoms()
-        rows = self.atom_table(rf"(?:tau[cd]_)?([A-Z]\S*) {VECTOR}(?:\s.*)?")
+        count = None if self.numbers is None else len(self.numbers)  # the digits vary here
+        rows = self.table(rf"(?:tau[cd]_)?([A-Z]\S*) {VECTOR}(?:\s.*)?", count)
         self.numbers = numbers_of_labels([row[0] for row in rows])
         self.is_fractional = line[1] == "DIRECT"
         self.positions = vectors(rows) * (1 if self.is_fractional else self.lattice_constant)
@@ -45,7 +46,7 @@ class Abacus(Log):
     def lattice(self, line: Line) -> None:
         if self.step.has_begun:
             self.move_atoms()
-        self.cell = self.lattice_constant * vectors(self.table(VECTOR, 3))
+        self.read_cell(VECTOR, self.lattice_constant)
 
     @on(r"STEP OF (?:ION )?RELAXATION|RELAX (?:CELL|IONS|STEP)\s*:")
     def relaxation_step(self, line: Line) -> None:
@@ -130,7 +131,7 @@ class _Dump(Log):
 
     @on("LATTICE_VECTORS")
     def lattice(self, line: Line) -> None:
-        self.cell = self.lattice_constant * vectors(self.table(VECTOR, 3))
+        self.read_cell(VECTOR, self.lattice_constant)
 
     @on("VIRIAL")
     def stress(self, line: Line) -> None:

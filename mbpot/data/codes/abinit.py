@@ -17,7 +17,7 @@ class Abinit(Log):
         self.latest_energy: float | None = None  # of any iteration
         self.atoms_move = False
 
-    @on(r".*?\.Version \S+ of ABINIT")
+    @on(r"\.Version \S+ of ABINIT")
     def new_job(self, line: Line) -> None:
         self.end_job()
 
@@ -52,11 +52,11 @@ class Abinit(Log):
     def first_cell(self, line: Line) -> None:
         if self.step.energy is not None:  # the next image of a path
             self.move_atoms()
-        self.cell = Bohr * vectors(self.table(rf"R\(\d\)=\s*{VECTOR} G.*", 3))
+        self.read_cell(rf"R\(\d\)=\s*{VECTOR} G.*", Bohr)
 
     @on(r"Real space primitive translations \(rprimd\) \[bohr\]")
     def new_cell(self, line: Line) -> None:
-        self.cell = Bohr * vectors(self.table(VECTOR, 3))
+        self.read_cell(VECTOR, Bohr)
 
     @on(rf"ETOT\s*\d+ {NUMBER}")
     def iteration(self, line: Line) -> None:

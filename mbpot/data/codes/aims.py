@@ -25,7 +25,7 @@ class Aims(Log):
         self.has_converged = False
         self.mixer_restarts = False
 
-    @on(r".*?Invoking FHI-aims")
+    @on(r"Invoking FHI-aims")
     def new_job(self, line: Line) -> None:
         self.end_job()
 
@@ -39,7 +39,7 @@ class Aims(Log):
 
     @on(r"\| Unit cell:")
     def first_cell(self, line: Line) -> None:
-        self.cell = vectors(self.table(rf"\|\s*{VECTOR}", 3))
+        self.read_cell(rf"\|\s*{VECTOR}", 1.0)
 
     @on(r"\| Atomic structure:")
     def first_positions(self, line: Line) -> None:
@@ -92,6 +92,6 @@ class Aims(Log):
         if self.has_constraints:
             self.step.fixed = self.step.forces == 0
 
-    @on(r"\| Analytical stress tensor - Symmetrized")
+    @on(r"\| (?:Analytical stress tensor - Symmetrized|Numerical stress tensor)")
     def stress(self, line: Line) -> None:
         self.step.stress = vectors(self.table(rf"\| [xyz] {VECTOR}\s*\|", 3))

@@ -8,6 +8,7 @@ import numpy as np
 
 from mbpot.arrays import Floats
 from mbpot.data.codes.log import NUMBER, VECTOR, Line, Log, number, numbers_of_labels, on, vectors
+from mbpot.data.record import Flaw
 from mbpot.data.units import stated_factor
 
 _COMPONENT = rf"{NUMBER}\s*(\(cons'd\))?\s*"
@@ -17,7 +18,7 @@ class Castep(Log):
     def start_job(self) -> None:
         super().start_job()
         self.is_fractional = True
-        self.is_placed = False  # the positions were printed after the last energy
+        self.is_placed = False  # the positions were printed after the last labels
         self.cutoff_changes = False
         self.has_converged = True
 
@@ -31,19 +32,24 @@ class Castep(Log):
 
     @on(r"Real Lattice\s*\((\w+)\)")
     def lattice(self, line: Line) -> None:
-        cell = vectors(self.table(rf"{VECTOR}[-\s].*", 3)) * stated_factor("length", line[1])
+        cell = vectors(self.rows(rf"{VECTOR}[-\s].*")) * stated_factor("length", line[1])
         self.end_step_if_changed(cell, self.cell)
-        self.cell = cell
+        self.cell = cell if len(cell) == 3 else None
 
     @on("x Element Atom Fractional coordinates")
     def contents(self, line: Line) -> None:
-        rows = self.atom_table(rf"x ([A-Za-z]\S*) \d+ {VECTOR} x")
+        rows = self.rows(rf"x ([A-Za-z]\S*) \d+ {VECTOR} x")
         self.end_step_if_changed(vectors(rows), self.positions)
-        self.numbers = numbers_of_labels([row[0] for row in rows])
-        self.positions, self.is_placed = vectors(rows), True
+        self.positions, self.is_placed = None, True
+        if self.numbers is None or len(rows) == len(self.numbers):
+            self.numbers = numbers_of_labels([row[0] for row in rows])
+            self.positions = vectors(rows)
 
     def end_step_if_changed(self, new: Floats, old: Floats | None) -> None:
         """A relaxation prints its last structure again, and only then that structure's forces."""
+        is_cut_off = old is not None and len(new) != len(old)
+        if is_cut_off and self.step.has_begun and self.step.forces is None:
+            self.step.flaw = Flaw.UNFINISHED
         if old is None or not np.array_equal(new, old):
             self.end_step()
 
@@ -79,7 +85,7 @@ class Castep(Log):
 
     @on(r"\*+ (?:(?:Unconstrained|Constrained|Symmetrised) )*Forces \*")
     def forces(self, line: Line) -> None:
-        unit = self.unit("force")
+        unit, self.is_placed = self.unit("force"), False
         rows = self.atom_table(rf"\* [A-Za-z]\S* \d+ {_COMPONENT * 3}\*")
         fixed = np.array([row[1::2] for row in rows], dtype=bool)
         if self.step.forces is None or not fixed.any():

@@ -60,7 +60,9 @@ class Cp2k(Log):
         self.numbers = np.array([int(row[0]) for row in rows])
         self.positions = vectors(rows) * stated_factor("length", line[1])
 
-    @on(r".*?SCF (run converged|run NOT converged|loop FAILED to converge)")
+    @on(
+        r"(?:\*+|outer) (?:WARNING.*?)?SCF (run converged|run NOT converged|loop FAILED to converge)"
+    )
     def scf_ends(self, line: Line) -> None:
         self.has_converged = line[1] == "run converged"  # of several inner loops, the last counts
 

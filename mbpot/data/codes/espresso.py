@@ -20,7 +20,7 @@ class Espresso(Log):
         self.tolerance = inf
         self.latest_energy: float | None = None  # of any iteration
 
-    @on(r".*?Program PWSCF")
+    @on(r"Program PWSCF")
     def new_job(self, line: Line) -> None:
         self.end_job()
 
@@ -39,7 +39,7 @@ class Espresso(Log):
     @on("crystal axes:")
     def first_cell(self, line: Line) -> None:
         self.move_atoms()
-        self.cell = self.alat * vectors(self.table(rf"a\(\d\) = \(\s*{VECTOR}\s*\)", 3))
+        self.read_cell(rf"a\(\d\) = \(\s*{VECTOR}\s*\)", self.alat)
 
     @on("atomic species valence mass")
     def species(self, line: Line) -> None:
@@ -57,7 +57,7 @@ class Espresso(Log):
     def new_cell(self, line: Line) -> None:
         self.move_atoms()
         unit = number(line[2]) * Bohr if line[2] else self.length(line[1])
-        self.cell = unit * vectors(self.table(VECTOR, 3))
+        self.read_cell(VECTOR, unit)
 
     @on(r"ATOMIC_POSITIONS\s*\((alat|bohr|angstrom|crystal)\)")
     def new_positions(self, line: Line) -> None:

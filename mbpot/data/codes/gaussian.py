@@ -37,7 +37,7 @@ class Gaussian(Log):
         self.in_input_axes = False
         self.has_converged = True
 
-    @on(r".*?Entering (?:Gaussian System|Link 1 =)|Link1: Proceeding")
+    @on(r"Entering (?:Gaussian System|Link 1 =)|Link1: Proceeding")
     def new_job(self, line: Line) -> None:
         self.end_job()
 

@@ -24,8 +24,8 @@ from mbpot.errors import InputError
 
 type Line = re.Match[str]
 
-NUMBER = r"([-+]?(?:\d++\.\d*+|\.\d++|\d++)(?:[eEdD][-+]?\d++)?)"
-VECTOR = rf"{NUMBER}\s*{NUMBER}\s*{NUMBER}"  # a minus sign may fill the gap between columns
+NUMBER = r"([-+]?(?>\d+\.?\d*|\.\d+)(?>[eEdD][-+]?\d+)?+)"
+VECTOR = r"(?:\s++|(?=-))".join([NUMBER] * 3)  # a minus sign may fill the gap between columns
 HEADING_LINES = 8  # the most that stand between a table's title and its first row
 
 
@@ -91,6 +91,7 @@ class Log:
         self._finished: list[Record] = []
         self._unread: str | None = None
         self._line_is_whole = True
+        self._opening = getattr(getattr(self, "new_job", None), "pattern", None)
         self.start_job()
 
     @classmethod
@@ -133,6 +134,9 @@ class Log:
     def _filled_lines(self, stream: TextIO) -> Iterator[str]:
         for line in stream:
             if text := line.strip():
+                # A killed job may be followed by the next in the middle of a line.
+                if self._opening and (opening := self._opening.search(text)):
+                    text = text[opening.start() :]
                 self._line_is_whole = line[-1] == "\n"
                 yield text
                 while self._unread:
@@ -144,19 +148,16 @@ class Log:
         row, rows = _compiled(pattern), list[tuple[str, ...]]()
         for text in self._lines:
             line = row.fullmatch(text)
-            if line and (self._line_is_whole or (rows and _same_digits(line.groups(), rows[0]))):
+            if line and (
+                self._line_is_whole or (rows and _digits(line.groups()) == _digits(rows[0]))
+            ):
                 rows.append(line.groups())
-            elif rows or heading == 0 or self._opens_job(text):
+            elif rows or heading == 0 or (self._opening and self._opening.match(text)):
                 self._unread = text
                 break
             else:
                 heading -= 1
         return rows
-
-    def _opens_job(self, text: str) -> bool:
-        """A killed job may be followed by the next in the middle of anything."""
-        rule = getattr(self, "new_job", None)
-        return bool(rule and rule.pattern.match(text))
 
     def table(self, pattern: str, count: int | None = None) -> list[tuple[str, ...]]:
         """Like `rows`, for a table without which the step is unfinished."""
@@ -167,7 +168,16 @@ class Log:
 
     def atom_table(self, pattern: str) -> list[tuple[str, ...]]:
         """A table with one row for each atom."""
-        return self.table(pattern, None if self.numbers is None else len(self.numbers))
+        rows = self.table(pattern, None if self.numbers is None else len(self.numbers))
+        *digits, last = map(_digits, rows)
+        if len(digits) > 1 and last < min(digits) == max(digits):  # cut, then appended to
+            raise CutOff
+        return rows
+
+    def read_cell(self, pattern: str, unit: float) -> None:
+        """If its table is damaged, the last cell must not pass for this one."""
+        self.cell, self.pbc = None, np.ones(3, dtype=bool) if self.pbc is None else self.pbc
+        self.cell = unit * vectors(self.table(pattern, 3))
 
     def end_step(self) -> None:
         """Pair the step with the present structure, if it holds anything."""
@@ -189,11 +199,12 @@ class Log:
         self.start_job()
 
     def record(self) -> Record:
-        step, positions, flaw = self.step, self.positions, self.step.flaw
+        step, positions = self.step, self.positions
+        if self.numbers is None or (self.cell is None and self.pbc is not None):
+            positions = None
         if positions is not None and self.is_fractional:
             positions = None if self.cell is None else positions @ self.cell
-        if (positions is None or self.numbers is None) and flaw in (None, Flaw.UNCONVERGED):
-            flaw = Flaw.UNPLACED
+        flaw = step.flaw or (Flaw.UNPLACED if positions is None else None)
         values = {
             "free_energy": step.energy,
             "energy": step.extrapolated_energy or step.energy,
@@ -210,6 +221,6 @@ class Log:
             self.step.flaw = None if converged else Flaw.UNCONVERGED
 
 
-def _same_digits(row: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    """Whether the last number of a file's last line is printed in full."""
-    return len(row[-1].partition(".")[2]) == len(other[-1].partition(".")[2])
+def _digits(row: tuple[str, ...]) -> int:
+    """The decimals of a row's last number, which tell whether it is printed in full."""
+    return len((row[-1] or "").partition(".")[2])

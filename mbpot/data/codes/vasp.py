@@ -42,7 +42,7 @@ class Outcar(Log):
             self.step.flaw = Flaw.UNFINISHED
         super().end_job(is_complete)
 
-    @on(r".*?vasp\.\d.*(?:build|complex|gamma-only)")
+    @on(r"vasp\.\d.*(?:build|complex|gamma-only)")
     def new_job(self, line: Line) -> None:
         self.end_job()
 
@@ -89,6 +89,7 @@ class Outcar(Log):
 
     @on("direct lattice vectors")
     def lattice(self, line: Line) -> None:
+        self.cell, self.pbc = None, np.ones(3, dtype=bool)
         rows = self.table(r"((?:\s*-?\d*\.\d+){6})", 3)
         self.cell = np.array([_fixed_columns(text)[:3] for (text,) in rows])
 
@@ -190,10 +191,14 @@ class Vasprun(Log):
                 return
         element.clear()
 
+    def tables_are_whole(self) -> bool:
+        tables = self.numbers, self.positions, self.step.forces
+        return len({None if table is None else len(table) for table in tables}) == 1
+
     def energy(self, energies: dict[str, float]) -> None:
         if not self.iterations:
             self.step.flaw = Flaw.PREDICTED
-        elif "e_fr_energy" in energies and self.cell is not None:
+        elif "e_fr_energy" in energies and self.cell is not None and self.tables_are_whole():
             # Here, unlike in the iterations and in OUTCAR, it includes PV.
             work = self.settings.get("PSTRESS", 0) * KBAR * abs(np.linalg.det(self.cell))
             self.step.energy = energies["e_fr_energy"] - work

@@ -35,7 +35,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Record]:
 
 
 def _search(value: Any, incar: dict[str, Any], options: ReadOptions) -> Iterator[Record]:
-    """The entries at any depth. `incar` holds the settings of the VASP run that they are part of."""
+    """The entries at any depth. `incar` holds the settings of the VASP run around them."""
     if isinstance(value, list):
         for item in value:
             yield from _search(item, incar, options)
