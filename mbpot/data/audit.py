@@ -9,7 +9,7 @@ from ase.data import chemical_symbols
 
 from mbpot.arrays import Floats
 from mbpot.data.frame import Frame
-from mbpot.data.geometry import RADII, nearest_neighbours
+from mbpot.data.geometry import RADII, element_shares, nearest_neighbours
 from mbpot.data.identity import duplicate_frames
 from mbpot.data.isolated import isolated_energies
 from mbpot.errors import InputError
@@ -152,8 +152,7 @@ def excess_energies(frames: Sequence[Frame]) -> dict[Frame, float]:
     per_atom = {frame: frame.energy / len(frame) for frame in frames if frame.energy is not None}
     if not per_atom:
         return {}
-    shares = np.array([np.bincount(f.numbers, minlength=len(RADII)) / len(f) for f in per_atom])
-    shares = shares[:, shares.any(axis=0)]
+    shares = element_shares(list(per_atom))
     energies, weights = np.array(list(per_atom.values())), np.ones(len(per_atom))
     for _ in range(20):  # towards least absolute deviations, which outliers do not drag along
         fit = np.linalg.lstsq(shares * weights[:, None], energies * weights)[0]

@@ -12,7 +12,7 @@ import numpy as np
 from mbpot.arrays import Bools, Floats, Ints
 from mbpot.data.audit import excess_energies
 from mbpot.data.frame import Frame
-from mbpot.data.geometry import RADII, evenly_spaced, pairs_within
+from mbpot.data.geometry import RADII, element_shares, evenly_spaced, pairs_within
 
 SAMPLE = 120  # frames
 LARGEST_FRAME = 1000  # atoms
@@ -33,8 +33,7 @@ def find_two_zeros(frames: Sequence[Frame]) -> Iterator[str]:
     sample = sorted(_sample(ranked), key=excess.__getitem__)
     energies = np.array([excess[frame] for frame in sample])
     traits = np.array([_traits(frame) for frame in sample])
-    shares = np.array([np.bincount(f.numbers, minlength=len(RADII)) / len(f) for f in sample])
-    shares = shares[:, shares.any(axis=0)]
+    shares = element_shares(sample)
     is_usual = (np.abs(traits[:, 0]) < 0.25) & (traits[:, 2] < np.log(3))
     for index in range(len(sample)):
         same_mix = np.abs(shares - shares[index]).sum(axis=1) < 0.1

@@ -1,4 +1,4 @@
-"""Distances between atoms, for judging data."""
+"""Distances between atoms, compositions and samples, for judging data."""
 
 from collections.abc import Sequence
 
@@ -44,6 +44,15 @@ def bond_ratios(frame: Frame) -> Floats:
     ratios = np.full(len(frame), np.inf)
     np.minimum.at(ratios, atom, distance / (radii[atom] + RADII[element]))
     return ratios
+
+
+def element_shares(frames: Sequence[Frame]) -> Floats:
+    """(frames, elements): each frame's share of atoms of each element that occurs."""
+    sizes = np.array(list(map(len, frames)))
+    elements, element = np.unique(np.concatenate([f.numbers for f in frames]), return_inverse=True)
+    places = np.repeat(np.arange(len(frames)), sizes) * len(elements) + element
+    counts = np.bincount(places, minlength=len(frames) * len(elements))
+    return counts.reshape(len(frames), -1) / sizes[:, None]
 
 
 def evenly_spaced[Item](items: Sequence[Item], most: int) -> list[Item]:

@@ -140,7 +140,7 @@ class Labeller:
                 f"several keys could be the reference {label}, and they differ: "
                 f"give {' or '.join(choices)}"
             )
-        if np.abs(value).max() > LARGEST_LABEL:
+        if (abs(value) if label == "energy" else np.abs(value).max()) > LARGEST_LABEL:
             raise InputError(f"{key!r} exceeds {LARGEST_LABEL:g}")
         self.used[f"{label} from {key!r}"] += 1
         return value

@@ -152,27 +152,28 @@ def _kind(frame: Frame) -> tuple[str, bytes, bytes]:
 
 def _sample(frames: Sequence[Frame]) -> list[Frame]:
     """Frames with forces from all over the set, those of one kind in a row."""
-    sizes = {f: f.forces.std() for f in frames if f.forces is not None and 2 < len(f) <= MOST_ATOMS}
+    frames = _in_twos([f for f in frames if 2 < len(f) <= MOST_ATOMS], 10 * MOST_FRAMES)
     # Only disordered frames, where each atom has its own force, tell how forces vary with distance.
-    sizes = {frame: size for frame, size in sizes.items() if _is_disordered(frame)}
-    typical = np.median(list(sizes.values()) or 0)
-    usable = [frame for frame, size in sizes.items() if 0.3 * typical < size < 5 * typical]
-    if not usable:
+    sizes = {f: f.forces.std() for f in frames if f.forces is not None and _is_disordered(f.forces)}
+    if not sizes:
         return []
+    typical = np.median(list(sizes.values()))
+    usable = [frame for frame, size in sizes.items() if 0.3 * typical < size < 5 * typical]
+    return _in_twos(usable, min(MOST_FRAMES, MOST_ATOMS * len(usable) // sum(map(len, usable))))
+
+
+def _in_twos(frames: list[Frame], most: int) -> list[Frame]:
+    """About `most` of the frames, each next to another of its kind where there is one."""
     kinds = defaultdict(list)
-    for frame in usable:
+    for frame in frames:
         kinds[_kind(frame)].append(frame)
     twos = [alike[k : k + 2] for alike in kinds.values() for k in range(0, len(alike), 2)]
-    most = min(MOST_FRAMES, MOST_ATOMS * len(usable) // sum(map(len, usable)))
     return [frame for two in evenly_spaced(twos, max(most // 2, 1)) for frame in two]
 
 
-def _is_disordered(frame: Frame) -> bool:
-    assert frame.forces is not None
-    components = np.abs(frame.forces).ravel()
-    return len(np.unique(np.round(components / (components.max() or 1), 4))) > min(
-        2 * len(frame), 100
-    )
+def _is_disordered(forces: Floats) -> bool:
+    sizes = np.abs(forces) / (np.abs(forces).max() or 1)
+    return len(np.unique(sizes.round(4))) > min(2 * len(forces), 100)
 
 
 def _tempered(sizes: Sequence[float] | Floats) -> Floats:

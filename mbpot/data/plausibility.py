@@ -50,6 +50,14 @@ def _magnitudes(frames: Sequence[Frame]) -> Iterator[str]:
     shares = [abs(energy) / float(np.sum(25 * z ** (7 / 3) + 25)) for energy, z in energies]
     if _typical(shares) > 1:
         yield "in eV, the energies would exceed the binding of all electrons: give --energy-unit"
+    molecules = [f for f in frames if f.energy and not f.pbc.any() and f.numbers.max() > 5]
+    ratios = [_all_electron_ratio(frame) for frame in evenly_spaced(molecules, SAMPLE)]
+    for unit, ratio in (("hartree", 1), ("rydberg", 2)):
+        if ratios and np.allclose(ratios, ratio, rtol=0.02, atol=0):
+            yield (
+                f"the energies are those of all electrons in {unit}: give --energy-unit {unit}, "
+                f"and --force-unit {unit}/bohr too if the forces are per bohr"
+            )
     sizes = {len(z) for _, z in energies if len(z) > 1}
     if len(sizes) > 1 and len({energy for energy, _ in energies}) == 1:
         yield (
@@ -74,6 +82,13 @@ def _magnitudes(frames: Sequence[Frame]) -> Iterator[str]:
             "eV/Å³: give --stress-unit (GPa, kbar or bar) and --stress-sign (tension or "
             "compression), or --virial-key if they are virials"
         )
+
+
+def _all_electron_ratio(frame: Frame) -> float:
+    """The energy over that of the free atoms in hartree, by the Thomas-Fermi series."""
+    z = frame.numbers
+    free_atoms = -np.sum(0.7687 * z ** (7 / 3) - z**2 / 2 + 0.2699 * z ** (5 / 3))
+    return float(frame.energy / free_atoms)
 
 
 def _bonds(frames: Sequence[Frame]) -> Iterator[str]:

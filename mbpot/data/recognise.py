@@ -123,7 +123,11 @@ def format_of(path: Path, options: ReadOptions, named: bool) -> str | None:
 def _ase_format(path: Path, head: str, named: bool) -> str | None:
     try:
         # ASE does not open zstd.
-        with unpacked(path) if path.suffix == ".zst" else nullcontext(path.absolute()) as file:
+        with (
+            unpacked(path)
+            if path.suffix.lower() == ".zst"
+            else nullcontext(path.absolute()) as file
+        ):
             name = filetype(str(file))
     except UnknownFileTypeError:
         return None

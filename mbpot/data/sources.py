@@ -20,7 +20,8 @@ _LEFTOVER = re.compile(
     r"|INPUT|KPT|STRU|MD_dump|Restart_md|kpoints|CRASH|slurm|std(out|err)|log$|warning\.log).*"
     r"|.*\.(in|inp|pwi|com|gjf|abi|files|param|cell|sh|slurm|pbs|err|[oe]\d+|next_step|aims|bib"
     r"|check|check_bak|castep_bin|cst_esp|bands|den_fmt|usp|uspcc|recpot|upf|psp8|orb|chk|fchk|gbw"
-    r"|densities|engrad|opt|hess|ener|stress|restart|wfn|bak-\d+|wfc\d*|mix\d*|bfgs|cube|info|dat)"
+    r"|densities|engrad|opt|hess|ener|stress|restart|wfn|bak-\d+|wfc\d*|mix\d*|bfgs"
+    r"|cube|info|dat|xml)"
     r"|.*([._]property\.txt|_(DDB|DEN|EIG|WFK|DOS|OUT|GSR|HIST|EBANDS)(\.\w+)?)",
     re.IGNORECASE,
 )

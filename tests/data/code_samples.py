@@ -28,7 +28,7 @@ def made_up_steps(numbers, count, seed):
 
 
 def table(template, values, step=None):
-    """One line a row. `template` takes the row as {v}, and {n}, {el}, {z} and {axis} for its name."""
+    """A line a row. `template` takes the row as {v}, and {n}, {el}, {z} or {axis} as its name."""
     lines = []
     for index, row in enumerate(values):
         z = step.numbers[index] if step else 0

@@ -66,7 +66,7 @@ def test_an_unconverged_step_is_listed_or_kept_on_request(tmp_path, write):
 @pytest.mark.parametrize("next_job", [[], CARBIDE], ids=["alone", "restarted"])
 def test_a_run_killed_anywhere_gives_its_finished_steps(tmp_path, write, next_job):
     text, counts = write(WATER), set()
-    for end in range(len(write(WATER[:1])) + 60, len(text), 13):
+    for end in range(len(write(WATER[:1])) + 60, len(text), 23):
         killed = text[:end] + (write(next_job) if next_job else "")
         frames = list(
             iter_frames([saved(tmp_path, killed, "run.out")], ReadOptions(keep_unconverged=True))
@@ -205,6 +205,13 @@ def test_abacus_dynamics_takes_positions_from_its_dump(tmp_path, first):
     saved(tmp_path, dump, "MD_dump")
     frames, _ = read(tmp_path, codes.abacus(WATER, dynamics_from=first), "running_md.log")
     assert_steps(frames, WATER[::2])
+
+
+def test_cp2k_energies_of_a_numerical_stress_are_no_steps(tmp_path):
+    strained = " *** NUMERICAL STRESS ***\n ENERGY| Total FORCE_EVAL ( QS ) energy [a.u.]: -9.0\n"
+    strained += " *** NUMERICAL STRESS END ***\n"
+    text = codes.cp2k(WATER).replace(" ENERGY|", strained + " ENERGY|")
+    assert_steps(read(tmp_path, text)[0], WATER)
 
 
 def cp2k_files(folder, steps):

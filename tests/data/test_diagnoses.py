@@ -44,6 +44,12 @@ def test_atomic_units_are_named_and_the_advice_mends_them(tmp_path, silicon, nam
     assert_same(read(tmp_path, frames, energy_unit=name)[5], changed(silicon)[5], tolerance=1e-9)
 
 
+@pytest.mark.parametrize(("name", "energy"), [("hartree", -76.4), ("rydberg", -152.8)])
+def test_one_molecule_shows_its_atomic_units(tmp_path, name, energy):
+    with pytest.raises(InputError, match=f"give --energy-unit {name}"):
+        read(tmp_path, [Frame.of(molecule("H2O"), energy=energy)])
+
+
 @pytest.mark.parametrize("zero", [0.8, -100.0])
 def test_two_energy_zeros_are_named(tmp_path, silicon, zero):
     parts, lines = (silicon[::2], changed(silicon[1::2], zero=zero)), []

@@ -29,6 +29,7 @@ class Cp2k(Log):
         super().start_job()
         self.has_converged = True
         self.cell_changes = False
+        self.is_strained = False  # for a numerical stress
 
     @on(r"CP2K\| version string")
     def new_job(self, line: Line) -> None:
@@ -60,14 +61,18 @@ class Cp2k(Log):
         self.numbers = np.array([int(row[0]) for row in rows])
         self.positions = vectors(rows) * stated_factor("length", line[1])
 
-    @on(
-        r"(?:\*+|outer) (?:WARNING.*?)?SCF (run converged|run NOT converged|loop FAILED to converge)"
-    )
+    @on(r"(?:\*+|outer) (?:WARNING.*?)?SCF (run converged|run NOT converged|loop FAILED)")
     def scf_ends(self, line: Line) -> None:
         self.has_converged = line[1] == "run converged"  # of several inner loops, the last counts
 
+    @on(r"\*+ NUMERICAL STRESS( END)?")
+    def numerical_stress(self, line: Line) -> None:
+        self.is_strained = not line[1]
+
     @on(rf"ENERGY\| Total FORCE_EVAL \(.*?\) energy [(\[](\S+?)[)\]]:?\s*{NUMBER}")
     def energy(self, line: Line) -> None:
+        if self.is_strained:
+            return
         if self.step.has_begun:
             self.move_atoms()
         self.step.energy = number(line[2]) * _atomic_or_stated("energy", line[1], Hartree)

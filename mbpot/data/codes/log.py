@@ -118,6 +118,10 @@ class Log:
                     rule(self, line)
                 except CutOff:
                     self.step.flaw = Flaw.UNFINISHED
+                except InputError:
+                    if self._line_is_whole:  # else half a word is to blame
+                        raise
+                    self.step.flaw = Flaw.UNFINISHED
                 yield from self.hand_over()
         self.end_job()
         yield from self.hand_over()

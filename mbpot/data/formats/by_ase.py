@@ -67,6 +67,8 @@ def read_lammps_dump(path: Path, options: ReadOptions) -> Iterator[Record]:
 
 
 def _dump_record(lines: list[str], rows: int, style: str | None, options: ReadOptions) -> Record:
+    if lines.count("ITEM: NUMBER OF ATOMS") != 1:
+        raise InputError("the frame needs one 'ITEM: NUMBER OF ATOMS' and one 'ITEM: ATOMS'")
     count = atom_count(lines[lines.index("ITEM: NUMBER OF ATOMS") + 1])
     if rows != count:
         raise InputError(f"the frame ends after {rows} of {count} atoms")

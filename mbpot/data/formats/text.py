@@ -20,7 +20,7 @@ _OPENERS: dict[str, Callable[..., Any]] = {
 
 def plain_name(path: Path) -> Path:
     """The file's name without .gz, .bz2, .xz or .zst."""
-    return Path(path.stem if path.suffix in _OPENERS else path.name)
+    return Path(path.stem if path.suffix.lower() in _OPENERS else path.name)
 
 
 def sibling(path: Path, name: str) -> Path | None:
@@ -31,7 +31,7 @@ def sibling(path: Path, name: str) -> Path | None:
 
 def open_text(path: Path) -> TextIO:
     # DFT codes copy stray bytes into their output; numbers are ASCII anyway.
-    opener = _OPENERS.get(path.suffix, open)
+    opener = _OPENERS.get(path.suffix.lower(), open)
     return opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace")
 
 
@@ -52,16 +52,19 @@ def unpacked(path: Path, always_copy: bool = False) -> Iterator[Path]:
         return
     with TemporaryDirectory() as folder:
         copy = Path(folder, plain_name(path))
-        with _OPENERS.get(path.suffix, open)(path, "rb") as source, copy.open("wb") as target:
+        with (
+            _OPENERS.get(path.suffix.lower(), open)(path, "rb") as source,
+            copy.open("wb") as target,
+        ):
             shutil.copyfileobj(source, target)
         yield copy
 
 
 def blocks(path: Path, opening: str) -> Iterator[list[str]]:
-    """The stripped, non-blank lines from each line that starts with `opening` to the next."""
+    """The non-blank lines, singly spaced, from each line that starts with `opening` to the next."""
     block: list[str] = []
     with open_text(path) as stream:
-        for line in filter(None, map(str.strip, stream)):
+        for line in filter(None, (" ".join(text.split()) for text in stream)):
             if line.startswith(opening):
                 if block:
                     yield block
