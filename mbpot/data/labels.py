@@ -18,7 +18,7 @@ from mbpot.data.units import Units, with_stated_units
 from mbpot.errors import InputError
 
 LARGEST_LABEL = 1e15  # in eV and Å: beyond any calculation, and its square is still finite
-LARGEST_DRIFT = 0.02  # eV/Å: what a code's grid may add to the sum of all forces
+BALANCED = 5e-3  # eV/Å: what rounding may add to the sum of all forces
 
 _UNIT_HINTS = {
     "energy_unit": "--energy-unit (eV, hartree, kcal/mol, ...)",
@@ -195,12 +195,9 @@ def _is_zeroed(forces: Floats, fixed: Bools | None) -> bool:
         return False
     if fixed is not None and fixed.any() and not forces[fixed].any():
         return bool(forces.any() or (fixed.all() and len(forces) > 1))
-    # Where the file does not say which atoms were fixed, their missing share of the sum does.
-    moving = forces.any(axis=1)
-    if moving.all() or not moving.any():
-        return False
-    typical = np.linalg.norm(forces) / moving.sum() ** 0.5
-    return bool(np.linalg.norm(forces.sum(axis=0)) > max(0.2 * typical, LARGEST_DRIFT))
+    # A symmetry that cancels the whole force on one atom cancels the sum of all forces too.
+    has_still_atom = not forces.any(axis=1).all()
+    return has_still_atom and bool(np.linalg.norm(forces.sum(axis=0)) > BALANCED)
 
 
 def _voigt(value: Any, key: str) -> Floats:
