@@ -9,7 +9,7 @@ from ase.data import chemical_symbols
 
 from mbpot.arrays import Floats
 from mbpot.data.frame import Frame
-from mbpot.data.geometry import RADII, nearest_neighbours
+from mbpot.data.geometry import RADII, element_shares, nearest_neighbours
 from mbpot.data.identity import duplicate_frames
 from mbpot.data.isolated import isolated_energies
 from mbpot.errors import InputError
@@ -97,19 +97,19 @@ def _by_group(frames: Sequence[Frame]) -> dict[str, list[Frame]]:
 def _distances(
     frames: Sequence[Frame], numbers: list[int]
 ) -> tuple[dict[tuple[str, str], Distances | None], list[Outlier]]:
-    found: dict[tuple[int, int], list[tuple[Floats, str]]] = defaultdict(list)
+    nearest: dict[tuple[int, int], list[tuple[Floats, str]]] = defaultdict(list)
     outliers = []
     for frame in frames:
         atom, other, distance = nearest_neighbours(frame, REACH)
         low, high = np.minimum(frame.numbers[atom], other), np.maximum(frame.numbers[atom], other)
         for a, b in sorted(set(zip(low.tolist(), high.tolist(), strict=True))):
             values = distance[(low == a) & (high == b)]
-            found[a, b].append((values, frame.source))
+            nearest[a, b].append((values, frame.source))
             if values.min() < CLOSE * (RADII[a] + RADII[b]):
                 pair = f"{chemical_symbols[a]}-{chemical_symbols[b]}"
                 outliers.append(Outlier(frame.source, f"{pair} distance of {values.min():.2f} Å"))
     table = {
-        (chemical_symbols[a], chemical_symbols[b]): _summary(found[a, b])
+        (chemical_symbols[a], chemical_symbols[b]): _summary(nearest[a, b])
         for a in numbers
         for b in numbers
         if a <= b
@@ -117,17 +117,17 @@ def _distances(
     return table, outliers
 
 
-def _summary(found: list[tuple[Floats, str]]) -> Distances | None:
-    if not found:
+def _summary(nearest: list[tuple[Floats, str]]) -> Distances | None:
+    if not nearest:
         return None
-    shortest, low, median = np.percentile(np.concatenate([d for d, _ in found]), [0, 1, 50])
-    _, source = min(found, key=lambda entry: entry[0].min())
+    shortest, low, median = np.percentile(np.concatenate([d for d, _ in nearest]), [0, 1, 50])
+    _, source = min(nearest, key=lambda entry: entry[0].min())
     return Distances(float(shortest), float(low), float(median), source)
 
 
 def _label_outliers(group: Sequence[Frame]) -> Iterator[Outlier]:
     sizes = [
-        ("energy {:+.3g} eV/atom off its group", 0.3, _excess_energies(group)),
+        ("energy {:+.3g} eV/atom off its group", 0.3, excess_energies(group)),
         ("force of {:.3g} eV/Å", 10.0, _largest(group, "forces")),
         ("stress of {:.3g} eV/Å³", 0.3, _largest(group, "stress")),
     ]
@@ -147,13 +147,12 @@ def _largest(frames: Sequence[Frame], label: str) -> dict[Frame, float]:
     return {frame: float(np.abs(getattr(frame, label)).max()) for frame in labelled}
 
 
-def _excess_energies(frames: Sequence[Frame]) -> dict[Frame, float]:
+def excess_energies(frames: Sequence[Frame]) -> dict[Frame, float]:
     """Energy per atom beyond what the composition explains."""
     per_atom = {frame: frame.energy / len(frame) for frame in frames if frame.energy is not None}
     if not per_atom:
         return {}
-    shares = np.array([np.bincount(f.numbers, minlength=len(RADII)) / len(f) for f in per_atom])
-    shares = shares[:, shares.any(axis=0)]
+    shares = element_shares(list(per_atom))
     energies, weights = np.array(list(per_atom.values())), np.ones(len(per_atom))
     for _ in range(20):  # towards least absolute deviations, which outliers do not drag along
         fit = np.linalg.lstsq(shares * weights[:, None], energies * weights)[0]
