@@ -23,7 +23,7 @@ import mbpot
 from mbpot import Frame, Learning, MBSGCalculator, Selection, Settings, Stage
 from mbpot.active.candidates import Describer
 from mbpot.active.choice import Choice, Known
-from mbpot.active.labelling import labelled
+from mbpot.active.oracle import labelled
 from mbpot.active.selection import LEAST_PENALTY
 from mbpot.active.starter import representatives, starter_basis
 from mbpot.data.convert import frame_from_atoms, write_frames
@@ -161,7 +161,7 @@ def loop(seed=0):
         for style, file in (("mbsg", outcome.model), ("eam/alloy", eam)):
             frames = melt_and_quench(crystal.repeat(2), style, file, folder)
             if style == "mbsg":
-                truth = [labelled(frame, oracle) for frame in frames]
+                truth = [labelled(frame.to_atoms(), oracle) for frame in frames]
                 errors = mbpot.model_errors(mbpot.load_model(outcome.model), truth)["all"]
                 print("errors along the way, in meV/atom and meV/Å:", errors)
 

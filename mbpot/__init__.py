@@ -14,6 +14,7 @@ _HOMES = {
     "ReadOptions": "data.options",
     "Selection": "active.choice",
     "Settings": "fit.settings",
+    "UnstableWarning": "errors",
     "Stage": "active.settings",
     "fit_model": "fit.fitting",
     "model_errors": "analysis.errors",

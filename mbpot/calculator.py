@@ -12,13 +12,13 @@ from ase.calculators.calculator import Calculator, PropertyNotImplementedError, 
 
 from mbpot.engine.evaluator import Evaluator
 from mbpot.engine.neighbours import Neighbours, System, blocks_of
-from mbpot.engine.uncertainty import Doubts
+from mbpot.engine.uncertainty import Variances
 from mbpot.errors import InputError
 from mbpot.model.file import load_model
 from mbpot.model.model import Model
 
 SKIN = 1.0  # Å; neighbour lists are reused until an atom has moved half of it
-DOUBTS = ("gamma", "energy_std", "forces_std")
+UNCERTAINTIES = ("gamma", "energy_std", "forces_std")
 
 
 class _Results(dict[str, Any]):
@@ -27,10 +27,10 @@ class _Results(dict[str, Any]):
 
     def __init__(self, **standard: Any) -> None:
         super().__init__(standard)
-        self.doubts: dict[str, Any] = {}
+        self.uncertainties: dict[str, Any] = {}
 
     def __missing__(self, name: str) -> Any:
-        return self.doubts[name]
+        return self.uncertainties[name]
 
 
 class MBSGCalculator(Calculator):
@@ -81,13 +81,13 @@ class MBSGCalculator(Calculator):
     def get_property(
         self, name: str, atoms: Atoms | None = None, allow_calculation: bool = True
     ) -> Any:
-        if name not in DOUBTS:
+        if name not in UNCERTAINTIES:
             return super().get_property(name, atoms, allow_calculation)
         if super().get_property("energy", atoms, allow_calculation) is None:
             return None
-        if allow_calculation and name not in self.results.doubts:
-            self._add_doubts([name], self._system(self.atoms))
-        return copy(self.results.doubts.get(name))
+        if allow_calculation and name not in self.results.uncertainties:
+            self._add_uncertainties([name], self._system(self.atoms))
+        return copy(self.results.uncertainties.get(name))
 
     def calculate(
         self,
@@ -120,18 +120,20 @@ class MBSGCalculator(Calculator):
             self.results["stress"] = evaluation.virial / volume
         if "stresses" in properties:
             self.results["stresses"] = evaluation.atom_virials / volume
-        self._add_doubts(properties, system)
+        self._add_uncertainties(properties, system)
 
-    def _add_doubts(self, names: Sequence[str], system: System) -> None:
-        doubts = self.results.doubts
+    def _add_uncertainties(self, names: Sequence[str], system: System) -> None:
+        uncertainties = self.results.uncertainties
         if "gamma" in names:
-            doubts["gamma"] = self._doubts.grades(system)
+            uncertainties["gamma"] = self._variances.grades(system)
         if "energy_std" in names or "forces_std" in names:
-            doubts["energy_std"], doubts["forces_std"] = self._doubts.deviations(system)
+            uncertainties["energy_std"], uncertainties["forces_std"] = self._variances.deviations(
+                system
+            )
 
     @cached_property
-    def _doubts(self) -> Doubts:
-        return Doubts(self.model, self._evaluate.threads)
+    def _variances(self) -> Variances:
+        return Variances(self.model, self._evaluate.threads)
 
     def _system(self, atoms: Atoms) -> System:
         positions, cell, pbc = atoms.positions, atoms.cell.array, atoms.pbc

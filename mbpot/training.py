@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,23 +11,26 @@ from typing import NamedTuple
 
 from mbpot import ranks
 from mbpot.analysis.errors import Comparison, compare
+from mbpot.data.convert import write_frames
 from mbpot.data.frame import Frame
 from mbpot.data.identity import shared_frames
 from mbpot.data.read import read_frames
 from mbpot.errors import InputError
 from mbpot.files import write_atomically
 from mbpot.fit.fitting import finish, prepare
-from mbpot.fit.problem.survey import Survey
 from mbpot.fit.progress import SILENT, Progress
 from mbpot.fit.search.front import Candidate
 from mbpot.fit.search.search import find_front
 from mbpot.fit.settings import DEFAULTS, Settings
+from mbpot.fit.stability.verdict import complaint, holes_of
+from mbpot.fit.task import Task
 from mbpot.model.file import load_model, save_model
 from mbpot.model.model import Model
+from mbpot.model.shipped import model_path
 from mbpot.scoring.residuals import ALL
 
 Paths = Sequence[str | Path]
-FRONT_TABLE = "front.csv"
+FRONT_TABLE, HOLES = "front.csv", ".holes.extxyz"
 
 
 class Trained(NamedTuple):
@@ -60,46 +64,74 @@ def train(
 
     task = prepare(sets["training"], settings, basis, progress)
     candidates, default = find_front(task.problem, task.catalogue, progress)
-    model, compared = _scored(finish(task, default, progress), sets, settings)
+    model, compared = _scored(finish(task, default), sets, settings)
     if ranks.is_first():
         save_model(model, output)
+        _write_holes(model, output)
+        for suffix in (".report.html", ".report.json"):  # they describe the model that is gone
+            output.with_suffix(suffix).unlink(missing_ok=True)
     models = {}
     for k, candidate in enumerate(candidates if folder else [], 1):
         is_done = candidate is default
-        other = model if is_done else _scored(finish(task, candidate, progress), sets, settings)[0]
+        other = model if is_done else _scored(finish(task, candidate), sets, settings)[0]
         models[f"{output.stem}-{k:02}.mbsg"] = other
     if not ranks.is_first():
         return Trained(model, models)
     if folder:
-        for name, other in models.items():
-            save_model(other, folder / name)
-        write_atomically(folder / FRONT_TABLE, _front_table(models))
+        _write_front(models, folder, output.stem, basis_from)
     if not report:
         return Trained(model, models)
     searched = [] if task.catalogue.given else candidates
-    page = _report(output, model, compared, task.survey, searched, models, progress)
+    page = _report(output, model, compared, task, searched, models)
     return Trained(model, models, page)
+
+
+def _write_holes(model: Model, output: Path) -> None:
+    """The structures to label, if the model fails its stability test."""
+    path = output.with_suffix(HOLES)
+    if holes := holes_of(model.record):
+        write_frames([Frame.of(atoms, group="hole") for atoms in holes], path)
+    elif path.is_file() and "energy=" not in path.read_text(encoding="utf-8", errors="replace"):
+        path.unlink()  # an older fit's, unless the user has put labels into it
+
+
+def _write_front(
+    models: dict[str, Model], folder: Path, stem: str, kept: str | Path | None
+) -> None:
+    """An older fit's models of the same name go, so that none passes for one of these."""
+    table = folder / FRONT_TABLE
+    listed = table.read_text(encoding="utf-8", errors="replace") if table.is_file() else ""
+    for name, model in models.items():
+        save_model(model, folder / name)
+    write_atomically(table, _front_table(models))
+    for name, *_ in filter(None, csv.reader(listed.splitlines())):
+        is_input = kept is not None and model_path(kept).resolve() == (folder / name).resolve()
+        if (
+            re.fullmatch(rf"{re.escape(stem)}-\d+\.mbsg", name)
+            and name not in models
+            and not is_input
+        ):
+            (folder / name).unlink(missing_ok=True)
 
 
 def _report(
     output: Path,
     model: Model,
     compared: dict[str, Comparison],
-    survey: Survey,
+    task: Task,
     searched: Sequence[Candidate],
     front: dict[str, Model],
-    progress: Progress,
 ) -> Path | None:
-    progress.stage("writing the report")
+    task.progress.stage("writing the report")
     try:
         from mbpot.analysis.report import report_numbers
         from mbpot.analysis.report_page import write_report
 
-        numbers = report_numbers(model, compared, survey, searched)
+        numbers = report_numbers(model, compared, task, searched)
         numbers |= {"model": output.name, "front_models": front_rows(front)}
         return write_report(numbers, output.with_suffix(".report.html"))
     except Exception as error:  # the model is safe by now, and is what the user waited for
-        progress.say(f"warning: the model is written, but its report failed: {error}")
+        task.progress.say(f"warning: the model is written, but its report failed: {error}")
         return None
 
 
@@ -137,7 +169,7 @@ def _scored(
 
 
 def front_rows(front: dict[str, Model]) -> list[dict[str, object]]:
-    """One row a model: its size, cost and mean absolute errors."""
+    """One row a model: its size, cost, mean absolute errors and stability."""
     return [
         {"model": name, "functions": len(model.basis), "cost": round(model.record["cost"], 3)}
         | {
@@ -146,8 +178,13 @@ def front_rows(front: dict[str, Model]) -> list[dict[str, object]]:
             for label in ("energy", "forces")
             if where != "training" and label in errors[ALL]
         }
+        | {"stability test": _verdict(model)}
         for name, model in front.items()
     ]
+
+
+def _verdict(model: Model) -> str:
+    return "failed" if complaint(model.record) else "passed" if "stability" in model.record else "-"
 
 
 def _front_table(front: dict[str, Model]) -> str:

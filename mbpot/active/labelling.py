@@ -54,7 +54,7 @@ def _record_failures(folder: Folder, causes: dict[int, str], say: Say) -> None:
 def take_results(folder: Folder, results: Paths, options: ReadOptions, say: Say) -> None:
     """Match results to requests by their geometry, whatever the files are called."""
     waiting, taken = {number: frame_of(folder.structure(number)) for number in folder.pending()}, 0
-    for source in [source for path in results for source in find_sources(path, options)[0]]:
+    for source in [source for path in results for source in find_sources(path, options, True)[0]]:
         try:
             frames = read_frames([source.path], options)
         except InputError as error:  # one crashed job must not hold up the others

@@ -1,6 +1,7 @@
 """The learning loop: fit, run the schedule, label what extrapolates, and again."""
 
 import hashlib
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +30,7 @@ from mbpot.active.structures import (
 from mbpot.data.frame import Frame
 from mbpot.data.identity import data_hash
 from mbpot.data.read import Paths, Say, iter_frames, silent
-from mbpot.errors import InputError
+from mbpot.errors import InputError, UnstableWarning
 from mbpot.fit.fitting import DEFAULTS, fit_model
 from mbpot.model.file import save_model
 from mbpot.model.model import Model
@@ -174,9 +175,10 @@ def _round(
 
 
 def _fit(frames: Sequence[Frame], learning: Learning, elements: int) -> Model:
-    """Without a search unless the user asks for one, and without repair: true labels do that."""
-    settings, basis = replace(learning.fit, repair=False), None
+    """Without a search unless the user asks for one."""
+    settings, basis = learning.fit, None
     if settings.max_cost is None and settings.degree is None:
         size = learning.functions or FUNCTIONS_PER_ELEMENT * elements
         basis = starter_basis(frames, size, settings)
-    return fit_model(frames, settings, basis)
+    with warnings.catch_warnings(action="ignore", category=UnstableWarning):  # more labels may come
+        return fit_model(frames, settings, basis)

@@ -21,7 +21,7 @@ from mbpot.basis.basis import Basis
 from mbpot.data.convert import check_output, write_frames
 from mbpot.data.frame import Frame
 from mbpot.data.read import Paths, Say, iter_frames, silent
-from mbpot.data.sources import find_sources
+from mbpot.data.sources import input_files
 from mbpot.errors import InputError
 from mbpot.fit.problem.weights import FIRST_BALANCE
 from mbpot.fit.settings import DEFAULTS, Settings
@@ -52,8 +52,7 @@ def select(
     say: Say = silent,
 ) -> list[Pick]:
     """Write the chosen structures to `output`, the best first. Labels in the pool are ignored."""
-    sources = (find_sources(path, settings.data)[0] for path in [*pool, *labelled])
-    inputs = {source.path for source in chain(*sources)}
+    inputs = {file for path in [*pool, *labelled] for file in input_files(path, settings.data)}
     check_output(Path(output), inputs if model is None else inputs | {model_path(model)})
     known = list(iter_frames(labelled, settings.data, say)) if labelled else []
     if model is None:

@@ -19,7 +19,8 @@ from phonopy.structure.cells import guess_primitive_matrix
 from mbpot.analysis.findings import MAX_STEPS, Curve, Findings
 from mbpot.analysis.specimen import ALLOY, Specimen
 from mbpot.arrays import Floats
-from mbpot.fit.stability import probes
+from mbpot.data.frame import Frame
+from mbpot.fit.stability.structures import scaled
 
 STRAIN = 0.005
 PHONON_WIDTH = 18.0  # Å
@@ -29,7 +30,9 @@ IMAGINARY = -0.02  # THz; rounding leaves acoustic modes a little below zero
 
 def scaled_energies(specimen: Specimen, scales: Floats) -> Floats:
     """eV per atom over the relaxed specimen, with all lengths multiplied by each of `scales`."""
-    structures = (specimen.copy(probes.scaled(specimen.atoms, scale)) for scale in scales)
+    structures = (
+        specimen.copy(scaled(Frame.of(specimen.atoms), scale).to_atoms()) for scale in scales
+    )
     return np.array([own.get_potential_energy() / len(own) for own in structures]) - specimen.energy
 
 

@@ -26,6 +26,7 @@ PROPERTIES = (
     (r"phonon_(min|max)", "THz", "frequency; negative if imaginary"),
     (r"vibration_(min|max)", "1/cm", "frequency; negative if imaginary"),
     (r"compression_limit", "", "scale of lengths down to which the energy rises"),
+    (r"holes", "", "random structures that relax to below the hull"),
     (r"md_temperature", "K", "of the hot run"),
     (r"md_shortest", "Å", "closest approach in the hot run"),
 )

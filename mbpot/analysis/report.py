@@ -9,6 +9,7 @@ import numpy as np
 from ase.units import GPa
 
 from mbpot.analysis.bodies import pair_function, triple_function
+from mbpot.analysis.coverage import coverage
 from mbpot.analysis.errors import Comparison
 from mbpot.analysis.summary import summary
 from mbpot.arrays import Floats
@@ -17,6 +18,7 @@ from mbpot.basis.basis import AnyFunction
 from mbpot.data.frame import Frame
 from mbpot.fit.problem.survey import BIN, Survey
 from mbpot.fit.search.front import Candidate
+from mbpot.fit.task import Task
 from mbpot.model.model import Model
 from mbpot.scoring.counts import ENERGY, FORCES
 
@@ -28,7 +30,7 @@ BINS_JOINED = 10  # of the survey's, in one bar of a histogram
 
 
 def report_numbers(
-    model: Model, compared: Mapping[str, Comparison], survey: Survey, searched: Sequence[Candidate]
+    model: Model, compared: Mapping[str, Comparison], task: Task, searched: Sequence[Candidate]
 ) -> dict[str, Any]:
     """`compared` holds the data sets by name, and `searched` the search's front, cheapest first."""
     lowest = min((c.loss for c in searched), default=0) or 1
@@ -44,7 +46,9 @@ def report_numbers(
             for c in searched
         ],
         "index_set": _index_set(model, searched),
-        "pairs": _pairs(model, survey),
+        "pairs": _pairs(model, task.survey),
+        "coverage": coverage(task.problem.frames, task.survey).rows,
+        "validated": model.record["validated"],
     }
 
 

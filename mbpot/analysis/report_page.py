@@ -10,6 +10,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from mbpot.analysis.coverage import HEADER
 from mbpot.analysis.errors import error_table
 from mbpot.analysis.page import Section, panels, write_page
 from mbpot.analysis.table import Table
@@ -21,6 +22,15 @@ Numbers = Mapping[str, Any]
 GROUPS = 40  # rows of an error table
 AXES = {"energy": "energy, eV/atom", "forces": "force, eV/Å", "stress": "stress, GPa"}
 ROUND_TICKS = 1, 2, 5
+CROSS_VALIDATION = {
+    "folds": "Cross-validation predicts every training frame with the same functions and synthetic "
+    "frames, solved without that frame's fold.",
+    "fold": "Cross-validation shows one fold, which had no say in choosing the functions. It is "
+    "predicted with the same functions and synthetic frames, solved without it.",
+    "twin": "Cross-validation shows one fold. The written model's functions were chosen with its "
+    "help, so it is predicted by a twin: the same fit with the same synthetic frames, whose "
+    "functions were chosen and solved without it.",
+}
 
 
 def write_report(numbers: Numbers, path: Path) -> Path:
@@ -28,14 +38,15 @@ def write_report(numbers: Numbers, path: Path) -> Path:
         Section("Model", tables=[Table("", ["", ""], list(numbers["summary"].items()))]),
         Section(
             "Errors",
-            "Cross-validation predicts each training frame by a fit without it. The search saw "
-            "those frames, so only a test set is fully independent.",
+            "Training and test errors are those of the written model. "
+            + CROSS_VALIDATION[numbers["validated"]],
             [_errors(name, errors) for name, errors in numbers["errors"].items()],
         ),
+        Section("Coverage", tables=[Table("", HEADER, numbers["coverage"])]),
         Section(
             "Parity",
-            "Energies are less the one-body energies. Large sets show a random sample and their "
-            "largest errors, so outliers look more common than they are.",
+            "The written model. Energies are less the one-body energies. Large sets show a random "
+            "sample and their largest errors, so outliers look more common than they are.",
             figure=_parity(numbers["parity"]),
         ),
         Section("Worst frames", tables=[_worst(*item) for item in numbers["worst"].items()]),
@@ -104,12 +115,17 @@ def _front(numbers: Numbers) -> Section:
     ax.xaxis.set(major_locator=LogLocator(subs=ROUND_TICKS), major_formatter="{x:g}")
     ax.minorticks_off()
     ax.legend(loc="upper right")
+    errors_shown = (
+        "cross-validated loss's root"
+        if numbers["validated"] == "folds"
+        else "blend of the mean absolute errors on the fold that had no say in the functions"
+    )
     rows, title = numbers["front_models"], "Written models (energies in meV/atom, forces in meV/Å)"
     return Section(
         "Front",
-        "The best model that the search found at each cost. The error blends the mean absolute "
-        "errors on frames that had no say in the search. --max-cost picks another model, and "
-        "--front writes them all.",
+        f"The best model that the search found at each cost. The curve is the {errors_shown}, as "
+        "the search saw it: before the last solve and the stability test. --max-cost picks "
+        "another model, and --front writes them all.",
         [Table(title, list(rows[0]), [list(row.values()) for row in rows])] if rows else [],
         figure,
     )

@@ -4,18 +4,25 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from ase import units
+from ase import Atoms, units
 from ase.md.langevin import Langevin
 
 from mbpot.analysis.bulk import scaled_energies
 from mbpot.analysis.findings import Curve, Findings
 from mbpot.analysis.specimen import MOLECULE, Specimen, shortest_distance
 from mbpot.arrays import Floats
-from mbpot.fit.stability import probes
+from mbpot.data.frame import Frame
+from mbpot.fit.problem.survey import survey_of
+from mbpot.fit.stability.hull import Hull
+from mbpot.fit.stability.hunt import HOLE, Terrain
+from mbpot.fit.stability.verdict import describe
 from mbpot.model.model import Model
+from mbpot.scoring.counts import energies_of
+from mbpot.scoring.predict import predict
 
 DIP = 0.01  # eV per atom; a smaller fall on the way in is no hole
-HOLE = 0.1  # eV per atom below the relaxed specimen
+BATCHES, SEED = 6, 1000  # about 400 structures; the trainer has not seen these
+UNKNOWN = 20.0  # eV/atom: where nothing says how low an element lies, only a collapse counts
 MD_STEPS = 2000
 MD_EVERY = 10  # steps between searches for the closest pair
 MD_WIDTH = 10.0  # Å
@@ -27,6 +34,29 @@ def _falls(energies: Floats) -> Floats:
     return np.maximum.accumulate(energies) - energies
 
 
+def terrain_of(model: Model, atoms: Atoms) -> Terrain:
+    """Around this structure, with the hull of the model's data, or else of the structure alone."""
+    frame, numbers = next(predict(model, [Frame.of(atoms)])), model.basis.numbers
+    survey, points = survey_of([frame], numbers), model.record.get("stability", {}).get("hull")
+    if points is None:
+        shares, energy = survey.atoms / survey.atoms.sum(), energies_of([frame])[0]
+        pure = model.one_body + energy - shares @ model.one_body - UNKNOWN
+        points = [
+            [*shares, energy, 0],
+            *([*x, e, 1] for x, e in zip(np.eye(len(pure)), pure, strict=True)),
+        ]
+    return Terrain(survey, model.basis.core, Hull(numbers, np.array(points)))
+
+
+def holes(model: Model, specimen: Specimen, found: Findings) -> None:
+    """The trainer's stability test, from other structures."""
+    paths = terrain_of(model, specimen.atoms).hunt(model, BATCHES, SEED)
+    fallen = sorted((path for path in paths if path.depth > 1), key=lambda path: -path.depth)
+    found.values["holes"] = len(fallen)
+    if fallen:
+        found.warnings.append(f"holes: {len(fallen)} of {len(paths)}; {describe(fallen[0])}")
+
+
 def dimers(model: Model, calculator: Any, found: Findings) -> None:
     """Below the shortest distance in the model's data, the energy must rise."""
     basis, shortest = model.basis, model.record.get("shortest", {})
@@ -34,7 +64,7 @@ def dimers(model: Model, calculator: Any, found: Findings) -> None:
         name, core = f"{basis.symbols[a]}-{basis.symbols[b]}", basis.core.outer[a, b]
         edge = min(shortest.get(name) or core, core)
         r = np.append(np.linspace(basis.cutoff, edge, 60), np.linspace(0.98, 0.6, 20) * edge)
-        pairs = probes.dimers(basis.numbers[a], basis.numbers[b], r)
+        pairs = (Atoms(np.take(basis.numbers, [a, b]), [(0, 0, 0), (0, 0, x)]) for x in r)
         energies = np.array([calculator.get_potential_energy(atoms) for atoms in pairs])
         curve = Curve(r, energies - energies[0], "distance, Å", "energy, eV")
         found.curves[f"dimer {name}"] = curve

@@ -19,8 +19,10 @@ def summary(model: Model) -> dict[str, str]:
         return f"{name} {basis.core.outer[i, j]:.2f} Å" + (f" ({seen})" if shortest else "")
 
     one_body = ", ".join(f"{s} {e:.4f} eV" for s, e in zip(symbols, model.one_body, strict=True))
+    stability = record.get("stability") or record.get("stress_test", {})  # its name up to 0.3.0
     if set(symbols) - set(record.get("isolated", symbols)):
-        one_body += " (fitted: without isolated atoms in the data, cohesive energies are arbitrary)"
+        source = "follow experiment" if "hull" in stability else "are arbitrary"
+        one_body += f" (fitted: without isolated atoms in the data, cohesive energies {source})"
     lines = {
         "elements": " ".join(symbols),
         "functions": f"{len(basis)}; "
@@ -32,7 +34,7 @@ def summary(model: Model) -> dict[str, str]:
     if basis.distances:
         lines["functions"] += f"; {len(basis.distances)} of them in distances ({basis.family.name})"
     if model.wall:
-        lines["wall"] = f"{model.wall.strength:g} eV, beyond the densest atom of the data"
+        lines["wall"] = f"{model.wall.strength:g} eV, where atoms crowd more than in the data"
     if model.baseline:
         lines["baseline"] = f"{model.baseline}, which must be added back"
     if "cost" in record:
@@ -42,7 +44,11 @@ def summary(model: Model) -> dict[str, str]:
         if "condition" in record:
             lines["penalty"] += f", condition number {record['condition']:.1e}"
         lines["weights"] = ", ".join(f"{kind} {w:.3g}" for kind, w in record["weights"].items())
-        if failed := record.get("stress_test", {}).get("failed"):
-            lines["holes"] = "the stress test still fails for " + ", ".join(failed)
+        if failed := stability.get("failed"):
+            lines["stability"] = f"FAILED, with {len(failed)} hole(s): {failed[0]}"
+        elif "structures" in stability:
+            lines["stability"] = f"passed: no hole from {stability['structures']} structures"
+        if stability.get("pressure") is not None:
+            lines["pressure"] = f"the data is taken to be at {stability['pressure']:g} GPa"
         lines["data"] = "{frames} frames, {atoms} atoms, sha256 {sha256}".format(**record["data"])
     return lines

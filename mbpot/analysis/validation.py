@@ -42,6 +42,7 @@ PARTS = (
     "faults",
     "scans",
     "md",
+    "holes",
 )
 
 
@@ -80,12 +81,12 @@ def validate(
     if baseline:
         calculator = SumCalculator([calculator, calculator_of(baseline)])
 
-    run = partial(examine, start, model=model, parts=parts, temperature=temperature)
-    found, specimen, skipped = run(calculator, progress=progress)
+    run = partial(examine, start, model=model, temperature=temperature, progress=progress)
+    found, specimen, skipped = run(calculator, parts=parts)
     other = None
     if second is not None:
         progress.say("the second calculator")
-        other = run(second, progress=progress)[0]
+        other = run(second, parts=set(parts) - {"holes"})[0]
     validation = Validation(specimen, found, other, values, skipped)
     if output is not None:
         from mbpot.analysis.validation_page import write_validation
@@ -133,7 +134,7 @@ def examine(
 ) -> tuple[Findings, str, list[str]]:
     """Any calculator's findings, the specimen in words, and the parts that do not apply.
 
-    The dimers are those of `model`'s elements.
+    The dimers are those of `model`'s elements, and the holes are `model`'s own.
     """
     from mbpot.analysis import stability
 
@@ -144,7 +145,7 @@ def examine(
     if specimen:
         formula = specimen.atoms.get_chemical_formula(empirical=specimen.kind != MOLECULE)
         words = f"{formula}, {specimen.kind}"
-        steps = _steps(specimen, temperature)
+        steps = _steps(specimen, model, temperature)
         for part in (part for part in PARTS if part in parts):
             if step := steps[part]:
                 with _step(part, found, progress):
@@ -159,7 +160,7 @@ def examine(
 
 
 def _steps(
-    specimen: Specimen, temperature: float | None
+    specimen: Specimen, model: Model | None, temperature: float | None
 ) -> dict[str, Callable[[Specimen, Findings], None] | None]:
     """Each part's function, or None if it does not apply."""
     from mbpot.analysis import bulk, defects, stability
@@ -175,6 +176,7 @@ def _steps(
         "faults": defects.stacking_faults if kind in defects.FAULTS else None,
         "scans": stability.compression,
         "md": partial(stability.hot_run, kelvin=temperature),
+        "holes": partial(stability.holes, model) if model else None,
     }
 
 

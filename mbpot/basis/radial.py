@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mbpot.arrays import Floats
+from mbpot.arrays import Floats, Ints
 
 MAX_POLYNOMIALS = 32
 
@@ -32,6 +32,12 @@ class Core:
     def inner(self) -> Floats:
         """The value at which ρ comes to rest."""
         return self.outer - self.width / 2
+
+    def frozen(self, r: Floats, pair: tuple[Ints, Ints]) -> Floats:
+        """ρ for bonds of these lengths and elements."""
+        outer, width = self.outer[pair], self.width[pair]
+        s = np.clip((outer - r) / width, 0, 1)
+        return np.maximum(r, outer) + width * (s**3 * (1 - s / 2) - s)
 
 
 @dataclass(frozen=True, eq=False)

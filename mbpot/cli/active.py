@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from mbpot import ranks
+from mbpot.cli.app import stop_unstable
 from mbpot.cli.data import SHOWN, with_read_options
 from mbpot.cli.display import print_table
 from mbpot.cli.train import Config, settings_of
@@ -67,6 +68,8 @@ def learn(
     """Learn a potential from nothing: run MD, label what extrapolates, refit, and repeat."""
     from mbpot.active import loop
     from mbpot.active.settings import read_learning
+    from mbpot.fit.stability.verdict import complaint
+    from mbpot.model.file import load_model
 
     learning = read_learning(config)
     outcome = loop.learn(structure, output, learning, None, results or (), skip_missing, typer.echo)
@@ -81,6 +84,8 @@ def learn(
         typer.echo("the schedule has not passed: raise max_labels, and run this again")
         raise typer.Exit(OUT_OF_LABELS)
     typer.echo(f"the schedule passed: wrote {outcome.model}")
+    if message := complaint(load_model(outcome.model).record):
+        stop_unstable(f"{message}, or a hotter and a denser stage to the schedule")
 
 
 COMMANDS = (select, learn)

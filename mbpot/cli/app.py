@@ -8,6 +8,8 @@ import typer
 from mbpot import ranks
 from mbpot.errors import InputError
 
+UNSTABLE = 5  # the exit status; 1 is bad input, 2 a bad command line, and `learn` has 3 and 4
+
 
 def new_app(help: str | None = None) -> typer.Typer:
     return typer.Typer(
@@ -28,6 +30,11 @@ def run(app: typer.Typer, arguments: list[str] | None = None) -> None:
                 "memory, or use fewer threads, fewer or smaller structures, or a smaller model"
             )
         raise
+
+
+def stop_unstable(message: str) -> None:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(UNSTABLE)
 
 
 def _is_out_of_memory(error: Exception) -> bool:

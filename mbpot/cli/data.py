@@ -54,13 +54,15 @@ def inspect(
     structures_only: Unlabelled = False,
     show_all: Annotated[bool, typer.Option("--all", help="Print long tables in full.")] = False,
 ) -> None:
-    """Audit a data set: labels per group, distances, duplicates and outliers."""
+    """Audit a data set: labels per group, distances, duplicates, outliers and coverage."""
+    from mbpot.analysis.coverage import coverage
     from mbpot.data import audit
     from mbpot.data.read import read_frames
 
     # Implausible data is what an audit is for, so it draws a warning here.
     frames = read_frames(data, replace(options, checks=False), typer.echo, not structures_only)
     _print_audit(audit.inspect(frames), None if show_all else SHOWN)
+    print_table(*coverage(frames))
 
 
 @with_read_options
@@ -73,8 +75,10 @@ def convert(
     """Write data as one extended XYZ file, in eV and Å with ASE's keys and stress sign."""
     from mbpot.data.convert import convert as convert_files
 
-    frames = convert_files(data, output, options, typer.echo, not structures_only)
-    typer.echo(f"wrote {len(frames)} frame{'s' * (len(frames) != 1)} to {output}")
+    # The data may be going to standard output.
+    say = functools.partial(typer.echo, err=output.is_relative_to("/dev"))
+    frames = convert_files(data, output, options, say, not structures_only)
+    say(f"wrote {len(frames)} frame{'s' * (len(frames) != 1)} to {output}")
 
 
 def _print_audit(audit: Audit, most: int | None) -> None:

@@ -84,6 +84,9 @@ def progress_bar(is_shown: bool = True) -> Iterator[Progress]:
             def say(self, line: str) -> None:
                 console.print(line, soft_wrap=True)
 
+            def warn(self, line: str) -> None:
+                self.say(f"warning: {line}")
+
             def stage(self, name: str) -> None:
                 bar.update(task, description=name, completed=0)
                 if not is_live:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mbpot.cli.app import new_app, run
+from mbpot.cli.app import new_app, run, stop_unstable
 from mbpot.cli.data import Data, with_read_options
 from mbpot.cli.display import print_model, print_table, progress_bar
 from mbpot.data.options import ReadOptions
@@ -47,6 +47,7 @@ def train(
 ) -> None:
     """Fit a potential to DFT energies, forces and stresses."""
     from mbpot import ranks, training
+    from mbpot.fit.stability.verdict import complaint
 
     settings = settings_of(config, options)
     if max_cost is not None:
@@ -62,6 +63,10 @@ def train(
         print_table(title, list(rows[0]), [list(row.values()) for row in rows])
     print_model(trained.model)
     typer.echo(f"\nwrote {output}" + (f" and {trained.report}" if trained.report else ""))
+    if message := complaint(trained.model.record):
+        stop_unstable(f"{message}, such as those in {output.with_suffix(training.HOLES)}")
+    if failed := [name for name, model in trained.front.items() if complaint(model.record)]:
+        stop_unstable(f"of the front, {', '.join(failed)} fail the stability test: use the others")
 
 
 def _spread_test(arguments: list[str]) -> list[str]:

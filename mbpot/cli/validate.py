@@ -27,8 +27,8 @@ def validate(
     only: Annotated[
         str | None,
         typer.Option(
-            help="Some of eos, elastic, phonons, vacancy, interstitials, surfaces, faults, scans "
-            "and md, with commas."
+            help="Some of eos, elastic, phonons, vacancy, interstitials, surfaces, faults, scans, "
+            "md and holes, with commas."
         ),
     ] = None,
     temperature: Annotated[float | None, typer.Option(help="Of the hot run, in K.")] = None,

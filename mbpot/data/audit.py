@@ -9,7 +9,7 @@ from ase.data import chemical_symbols
 
 from mbpot.arrays import Floats
 from mbpot.data.frame import Frame
-from mbpot.data.geometry import RADII, element_shares, nearest_neighbours
+from mbpot.data.geometry import RADII, element_shares, energy_plane, nearest_neighbours
 from mbpot.data.identity import duplicate_frames
 from mbpot.data.isolated import isolated_energies
 from mbpot.errors import InputError
@@ -152,12 +152,8 @@ def excess_energies(frames: Sequence[Frame]) -> dict[Frame, float]:
     per_atom = {frame: frame.energy / len(frame) for frame in frames if frame.energy is not None}
     if not per_atom:
         return {}
-    shares = element_shares(list(per_atom))
-    energies, weights = np.array(list(per_atom.values())), np.ones(len(per_atom))
-    for _ in range(20):  # towards least absolute deviations, which outliers do not drag along
-        fit = np.linalg.lstsq(shares * weights[:, None], energies * weights)[0]
-        excess = energies - shares @ fit
-        weights = np.maximum(np.abs(excess), 1e-3) ** -0.5
+    shares, energies = element_shares(list(per_atom)), np.array(list(per_atom.values()))
+    excess = energies - shares @ energy_plane(shares, energies)
     return dict(zip(per_atom, excess.tolist(), strict=True))
 
 

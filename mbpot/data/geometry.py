@@ -55,6 +55,15 @@ def element_shares(frames: Sequence[Frame]) -> Floats:
     return counts.reshape(len(frames), -1) / sizes[:, None]
 
 
+def energy_plane(shares: Floats, energies: Floats) -> Floats:
+    """(elements,) the energies that best explain those per atom by the frames' `shares`."""
+    weights = np.ones(len(energies))
+    for _ in range(20):  # towards least absolute deviations, which outliers do not drag along
+        plane = np.linalg.lstsq(shares * weights[:, None], energies * weights)[0]
+        weights = np.maximum(np.abs(energies - shares @ plane), 1e-3) ** -0.5
+    return plane
+
+
 def evenly_spaced[Item](items: Sequence[Item], most: int) -> list[Item]:
     """At most `most` of the items, with the first and the last."""
     return [items[i] for i in np.linspace(0, len(items) - 1, min(most, len(items)), dtype=int)]

@@ -38,6 +38,12 @@ def batches(frames: Iterable[Frame], atoms: int = BATCH_ATOMS) -> Iterator[list[
 
 
 def system_of_frames(frames: Sequence[Frame], numbers: Sequence[int], cutoff: float) -> System:
+    return joined(systems_of_frames(frames, numbers, cutoff))
+
+
+def systems_of_frames(
+    frames: Sequence[Frame], numbers: Sequence[int], cutoff: float
+) -> list[System]:
     systems = []
     for frame in frames:
         try:
@@ -45,7 +51,7 @@ def system_of_frames(frames: Sequence[Frame], numbers: Sequence[int], cutoff: fl
             systems.append(system_of(frame.positions, frame.cell, frame.pbc, elements, cutoff))
         except InputError as error:
             raise InputError(f"{frame.source}: {error}") from None
-    return joined(systems)
+    return systems
 
 
 def bond_vectors(system: System) -> Floats:

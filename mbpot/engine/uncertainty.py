@@ -76,7 +76,7 @@ class Projector:
         return np.linalg.norm(out, axis=1)
 
 
-class Doubts:
+class Variances:
     """A model's grades and deviations. One instance serves one thread."""
 
     def __init__(self, model: Model, threads: int | None = None) -> None:

@@ -6,6 +6,7 @@ chosen again with that fold, its blind twin takes its place: the same fit, witho
 
 from dataclasses import replace
 
+from mbpot import ranks
 from mbpot.basis.basis import ordered
 from mbpot.fit.problem.problem import Problem
 from mbpot.fit.search.front import Candidate
@@ -13,6 +14,7 @@ from mbpot.fit.solve.cross_validation import held_out_errors
 from mbpot.fit.solve.normal_equations import Advance
 from mbpot.fit.solve.posterior import uncertainty_of, widened
 from mbpot.fit.solve.ridge import Ridge, Solution, ridge_of
+from mbpot.fit.stability.stabilise import Stabilised
 from mbpot.model.model import Model
 
 
@@ -31,20 +33,24 @@ def ridges_of(
 
 
 def with_errors(
-    model: Model,
     problem: Problem,
-    ridge: Ridge,
-    plain: Solution,
-    solution: Solution,
-    twin: Ridge | None,
     candidate: Candidate,
+    ridge: Ridge,
+    twin: Ridge | None,
+    plain: Solution,
+    stable: Stabilised | None,
 ) -> Model:
+    """The finished model. Its error bars rest on `plain`: synthetic frames are no evidence."""
+    solution, model = plain, problem.model(ridge.basis, ranks.agreed(plain.whole))
+    if stable:
+        solution, model = stable.ridge.fit(plain.penalty), stable.model
+        twin = twin and stable.applied_to(twin)
     uncertainty = uncertainty_of(problem, ridge, solution, plain.factors)
     unseen = problem.validation_frames() if candidate.blind else problem
     errors = held_out_errors(unseen, ridge.basis, solution.held_out)
     if twin:
-        flattered = errors
-        errors = held_out_errors(unseen, twin.basis, twin.fit(solution.penalty).held_out)
-        uncertainty = widened(uncertainty, errors, flattered)
-    record = {**model.record, "errors": {"cross-validation": errors}}
+        honest = held_out_errors(unseen, twin.basis, twin.fit(plain.penalty).held_out)
+        errors, uncertainty = honest, widened(uncertainty, honest, errors)
+    way = "twin" if twin else "fold" if candidate.blind else "folds"
+    record = {"errors": {"cross-validation": errors}, "validated": way}
     return replace(model, uncertainty=uncertainty, record=record)

@@ -1,9 +1,7 @@
 """Frames and settings in, models out: the stages of a fit, in order."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from mbpot import ranks
 from mbpot.basis.basis import Basis
 from mbpot.data.frame import Frame
 from mbpot.data.identity import data_hash
@@ -19,7 +17,8 @@ from mbpot.fit.search.search import announce, find_front
 from mbpot.fit.settings import DEFAULTS, Settings, as_values, settings_from
 from mbpot.fit.solve.first_fit import restrain_contrasts, weigh
 from mbpot.fit.solve.penalties import first_penalty
-from mbpot.fit.stability.repair import Repair
+from mbpot.fit.stability.stabilise import rehearsed, stabilise
+from mbpot.fit.stability.synthetic import synthetic_for
 from mbpot.fit.task import Task, recorded
 from mbpot.model.model import Model
 
@@ -32,7 +31,7 @@ def fit_model(
 ) -> Model:
     """The default model of the data, or a refit of `basis`."""
     task = prepare(frames, settings, basis, progress)
-    return finish(task, find_front(task.problem, task.catalogue, progress).default, progress)
+    return finish(task, find_front(task.problem, task.catalogue, progress).default)
 
 
 @serial_blas()
@@ -44,33 +43,27 @@ def prepare(
 ) -> Task:
     """The stages before the search."""
     progress.stage("surveying the data")
-    settings = settings_from(as_values(settings))
+    settings, synthetic = settings_from(as_values(settings)), None
     labels = gather_labels(frames, settings, basis.numbers if basis else None)
     survey = survey_of(labels.frames, labels.numbers, labels.weights > 0, settings.robust)
     problem, catalogue = pose(labels, survey, settings), Catalogue(survey, settings, basis)
     announce(problem, catalogue, progress)
     problem = weigh(problem, survey.trust, catalogue.small_basis(), progress)
     problem = restrain_contrasts(problem, catalogue.space, catalogue.middle, progress)
-    core = (basis or catalogue.space).core
-    repair = Repair(problem, survey, core, progress) if settings.repair else None
-    return Task(problem, survey, catalogue, repair, data_hash(frames))
+    if settings.repair:
+        synthetic = synthetic_for(problem, survey, (basis or catalogue.space).core, progress)
+    if synthetic and not catalogue.given:
+        problem = rehearsed(synthetic, problem, catalogue.small_basis(), progress)
+    return Task(problem, survey, catalogue, synthetic, data_hash(frames), progress)
 
 
 @serial_blas()
-def finish(task: Task, candidate: Candidate, progress: Progress = SILENT) -> Model:
+def finish(task: Task, candidate: Candidate) -> Model:
     """The stages after it, for any model of the front. They use all frames."""
+    problem, synthetic, progress = task.problem, task.synthetic, task.progress
     progress.stage(f"fitting {len(candidate.basis)} functions")
-    ridge, blind = ridges_of(task.problem, candidate, progress.advance)
-    if task.repair:
-        task.repair.add_ballast(ridge)
-    plain = ridge.fit(candidate.penalty or first_penalty(ridge.settings), tune=True)
-    solution, wall, verdict = plain, None, {}
-    if task.repair:
-        solution, wall, verdict = task.repair.close_holes(ridge, plain)
-    model = replace(
-        task.problem.model(ridge.basis, ranks.agreed(solution.whole)),
-        wall=wall,
-        record={"stress_test": verdict},
-    )
-    model = with_errors(model, task.problem, ridge, plain, solution, blind, candidate)
-    return recorded(model, task, candidate, plain, progress)
+    ridge, twin = ridges_of(problem, candidate, progress.advance)
+    plain = ridge.fit(candidate.penalty or first_penalty(problem.settings), tune=True)
+    stable = stabilise(synthetic, problem, ridge, plain, progress) if synthetic else None
+    model = with_errors(problem, candidate, ridge, twin, plain, stable)
+    return recorded(model, task, candidate, plain, stable)

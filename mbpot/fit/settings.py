@@ -60,7 +60,9 @@ class Settings:
     baseline: NamedCalculator | None = None  # subtracted from the labels
     data: ReadOptions = field(default_factory=ReadOptions)
 
+    # Outside the data
     repair: bool = True
+    pressure: Annotated[float, Field(ge=-100, le=1e4)] | None = None  # GPa, of the data on average
 
     @property
     def balance(self) -> list[float]:

@@ -14,7 +14,9 @@ from mbpot.fit.search.front import Candidate
 from mbpot.fit.settings import as_values
 from mbpot.fit.solve.posterior import condition
 from mbpot.fit.solve.ridge import Solution
-from mbpot.fit.stability.repair import Repair
+from mbpot.fit.stability.stabilise import Stabilised
+from mbpot.fit.stability.synthetic import Synthetic
+from mbpot.fit.stability.verdict import complaint, verdict_on
 from mbpot.model.model import Model
 from mbpot.scoring.baseline import describe
 
@@ -23,17 +25,18 @@ class Task(NamedTuple):
     problem: Problem
     survey: Survey
     catalogue: Catalogue
-    repair: Repair | None
+    synthetic: Synthetic | None
     data_hash: str
+    progress: Progress
 
 
 def recorded(
-    model: Model, task: Task, candidate: Candidate, plain: Solution, progress: Progress
+    model: Model, task: Task, candidate: Candidate, plain: Solution, stable: Stabilised | None
 ) -> Model:
     """The model with an account of how it was fitted."""
     problem, settings, shortest = task.problem, task.problem.settings, task.survey.shortest
     if settings.penalty not in (None, plain.penalty):
-        progress.say(f"warning: rounding errors need a penalty of {plain.penalty:.1e}")
+        task.progress.say(f"warning: rounding errors need a penalty of {plain.penalty:.1e}")
     pairs = {name: pair for name, pair in task.survey.pairs().items() if pair[0] <= pair[1]}
     sizes = {"frames": len(problem.frames), "atoms": problem.atom_count}
     record = {
@@ -50,4 +53,9 @@ def recorded(
         "contrast_penalty": problem.contrast_penalty,
         "cost": task.catalogue.costs.cost(candidate.basis.functions),
     }
+    if stable:
+        record["stability"] = verdict_on(stable.synthetic.terrain, stable.hunts)
+        record["stability"] |= {"pressure": stable.synthetic.pressure}
+    if message := complaint(record):
+        task.progress.warn(message)
     return replace(model, baseline=describe(settings.baseline), record=record | {**model.record})

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from mbpot.arrays import Ints
+from mbpot.arrays import Floats, Ints
 from mbpot.basis.elements import element_indices
 from mbpot.data.frame import Frame
 
@@ -22,6 +22,11 @@ def atom_counts(frames: Iterable[Frame]) -> Ints:
     return np.array([len(frame) for frame in frames], int)
 
 
+def energies_of(frames: Sequence[Frame]) -> Floats:
+    """Per atom, and NaN where there is none."""
+    return np.array([frame.energy for frame in frames], float) / atom_counts(frames)
+
+
 def elements_in(frames: Iterable[Frame]) -> tuple[int, ...]:
     return tuple(np.unique(np.concatenate([frame.numbers for frame in frames])).tolist())
 
@@ -30,6 +35,11 @@ def composition(frames: Sequence[Frame], numbers: Sequence[int]) -> Ints:
     """(frames, elements) atom counts."""
     count = len(numbers)
     return np.array([np.bincount(element_indices(f.numbers, numbers), None, count) for f in frames])
+
+
+def fractions_of(frames: Sequence[Frame], numbers: Sequence[int]) -> Floats:
+    """(frames, elements) each element's share of the atoms."""
+    return composition(frames, numbers) / atom_counts(frames)[:, None]
 
 
 def members_of_groups(frames: Sequence[Frame]) -> dict[str, Ints]:

@@ -17,7 +17,7 @@ from specimens import SKEWED, STRUCTURES, assert_close, evaluated, random_model,
 from vesin import NeighborList
 
 from mbpot import InputError, MBSGCalculator
-from mbpot.calculator import DOUBTS
+from mbpot.calculator import UNCERTAINTIES
 from mbpot.engine.neighbours import Neighbours, system_of
 
 SMALL = random_model(1, shapes=(2, 3, 41), per_shape=3)
@@ -214,18 +214,18 @@ def test_results_hold_only_what_ase_knows():
     atoms.rattle(0.1, seed=0)
     stresses, calculator = atoms.get_stresses(), atoms.calc
     assert calculator.get_property("gamma", atoms, allow_calculation=False) is None
-    doubts = {name: calculator.get_property(name, atoms) for name in DOUBTS}
+    uncertainties = {name: calculator.get_property(name, atoms) for name in UNCERTAINTIES}
     assert set(calculator.export_properties()) == {"natoms", *calculator.implemented_properties}
     assert set(atoms.get_properties(calculator.implemented_properties)) > {"stresses"}
-    calculator.calculate(atoms, ["stresses", *DOUBTS])
-    for name, value in doubts.items():
+    calculator.calculate(atoms, ["stresses", *UNCERTAINTIES])
+    for name, value in uncertainties.items():
         assert np.array_equal(copy.deepcopy(calculator).results[name], value)
     stored = SinglePointCalculator(atoms, **calculator.results)
     assert_close(stored.get_stresses(atoms), stresses)
     atoms.rattle(0.1, seed=1)
     fresh = MBSGCalculator("Mo").get_property("gamma", atoms)
     assert_close(calculator.get_property("gamma", atoms), fresh)
-    assert abs(fresh - doubts["gamma"]).max() > 1e-3
+    assert abs(fresh - uncertainties["gamma"]).max() > 1e-3
 
 
 def test_calculate_takes_ase_s_defaults():

@@ -172,7 +172,7 @@ def test_networks_of_short_bonds_are_not_molecules(atoms, expected):
     assert survey_of(frames, elements_in(frames)).is_molecular == expected
 
 
-@pytest.mark.parametrize("shape", [2, 3, 41, 42, 52])
+@pytest.mark.parametrize("shape", [3, 41, 42, 52])
 def test_the_census_weighs_bodies_as_the_engine_does(shape):
     frames = molecules(2)
     survey = survey_of(frames, elements_in(frames))

@@ -21,6 +21,7 @@ class Labels(NamedTuple):
     numbers: tuple[int, ...]  # the model's elements
     weights: Floats  # (frames, 3) by kind; zero where a label is missing or left out
     isolated: dict[int, float]  # the energies of lone atoms, by atomic number
+    baseline: float  # eV/atom that the baseline has taken off the energies, on average
 
 
 def gather_labels(
@@ -29,7 +30,13 @@ def gather_labels(
     """`numbers` are the model's elements; by default, those of the frames."""
     weighed = zip(frames, _user_weights(frames, settings), strict=True)
     frames = [replace(frame, weight=w) for frame, w in weighed if w > 0 and len(frame)]
-    isolated, frames = isolated_energies(less_baseline(frames, settings.baseline))
+    rest = less_baseline(frames, settings.baseline)
+    taken = [
+        (a.energy - b.energy) / len(a)
+        for a, b in zip(frames, rest, strict=True)
+        if a.energy and b.energy
+    ]
+    isolated, frames = isolated_energies(rest)
     is_fitted = np.array(settings.balance) != 0
     frames = [f for f, n in zip(frames, label_counts(frames), strict=True) if n @ is_fitted]
     if not is_fitted[[FORCES, STRESS]].any():  # then no pass needs to work out derivatives
@@ -48,7 +55,7 @@ def gather_labels(
     weights *= (label_counts(frames) > 0) * is_fitted
     if settings.total_energies:
         weights[:, ENERGY] *= counts.sum(axis=1) ** 2
-    return Labels(frames, numbers, weights, isolated)
+    return Labels(frames, numbers, weights, isolated, float(np.median(taken or 0)))
 
 
 def _user_weights(frames: Sequence[Frame], settings: Settings) -> Floats:

@@ -50,8 +50,10 @@ class Problem:
     weights: Floats  # (frames, 3) by kind; zero where a label is missing
     one_body: Floats  # (elements,) subtracted from the energies, which keeps the sums small
     is_fixed: Bools  # (elements,) whether `one_body` is final, or the fit may correct it
+    baseline: float  # eV/atom that a baseline has taken off the energies
     balance: tuple[float, ...] = ()  # w_E, w_F and w_S, once they are part of `weights`
     contrast_penalty: float = 0.0  # the least penalty on functions that tell elements apart
+    synthetic: Problem | None = None  # frames that help to choose functions, and validate nothing
 
     @property
     def validation_fold(self) -> int:
@@ -71,6 +73,13 @@ class Problem:
         frames = [self.frames[k] for k in chosen]
         weights = self.weights[chosen] * np.reshape(boost, (-1, 1))
         return replace(self, frames=frames, folds=self.folds[chosen], weights=weights)
+
+    def joined(self, other: Problem) -> Problem:
+        folds, weights = (
+            np.append(self.folds, other.folds),
+            np.vstack([self.weights, other.weights]),
+        )
+        return replace(self, frames=[*self.frames, *other.frames], folds=folds, weights=weights)
 
     def validation_frames(self) -> Problem:
         return self.subset(np.flatnonzero(self.folds == self.validation_fold))
@@ -107,7 +116,7 @@ class Problem:
         sizes = atom_counts(frames)
         frame = np.concatenate([np.repeat(members, 3 * sizes), members, np.repeat(members, 6)])
         kind = np.repeat([FORCES, ENERGY, STRESS], [3 * sizes.sum(), len(frames), 6 * len(frames)])
-        target = _labels(frames)
+        target = labels_of(frames)
         if any(f.forces is not None or f.stress is not None for f in frames):
             matrix = design.rows(frames, elements)
         else:
@@ -122,7 +131,7 @@ class Problem:
         return Rows(matrix, frame, kind)
 
 
-def _labels(frames: Sequence[Frame]) -> Floats:
+def labels_of(frames: Sequence[Frame]) -> Floats:
     """Labels in the order of `Design.rows`, with zeros for those that have no weight anyway."""
     forces = [np.zeros(3 * len(f)) if f.forces is None else f.forces.ravel() for f in frames]
     virials = [np.zeros(6) if f.stress is None else f.stress * f.volume for f in frames]
@@ -131,7 +140,7 @@ def _labels(frames: Sequence[Frame]) -> Floats:
 
 def pose(labels: Labels, survey: Survey, settings: Settings) -> Problem:
     """The problem with the user's weights only."""
-    frames, numbers, weights, isolated = labels
+    frames, numbers, weights, isolated, baseline = labels
     folds = assign_folds(frames, settings.folds)
     if not folds.any():
         raise InputError("a fit needs at least two different structures: all frames are copies")
@@ -139,5 +148,13 @@ def pose(labels: Labels, survey: Survey, settings: Settings) -> Problem:
     one_body = np.array([isolated.get(z, mean) for z, mean in means])
     is_fixed = np.isin(numbers, list(isolated))
     return Problem(
-        settings, frames, numbers, folds, int(folds.max()) + 1, weights, one_body, is_fixed
+        settings,
+        frames,
+        numbers,
+        folds,
+        int(folds.max()) + 1,
+        weights,
+        one_body,
+        is_fixed,
+        baseline,
     )

@@ -7,6 +7,7 @@ honest, and say when to stop.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from mbpot.fit.search.selection import Selector
 from mbpot.fit.solve.cross_validation import held_out_residuals
 from mbpot.fit.solve.normal_equations import Advance
 from mbpot.fit.solve.penalties import first_penalty
-from mbpot.fit.solve.ridge import Ridge, ridge_of
+from mbpot.fit.solve.ridge import ALLOWANCE, Ridge, ridge_of
 from mbpot.scoring.residuals import ALL, UNITS, Errors
 
 KEPT = 0.55  # the most of a pool that may be chosen: without losers there is no selection
@@ -90,9 +91,18 @@ class Growth:
     ) -> list[Candidate]:
         """The best admissible subset of `pool` for each of the rising budgets."""
         ridge = self._ridge(problem, pool, progress.advance)
+        chosen = ridge.basis.places(self.chosen)
+        if problem.synthetic:
+            gram, kept = ridge.gram_of(problem.synthetic), np.append(ridge.columns(chosen), -1)
+            weight, _ = ridge.subset(chosen).admit(
+                gram[kept][:, kept],
+                self.penalty,
+                2 * ALLOWANCE,
+            )
+            gram *= ranks.agreed(weight)
+            ridge = replace(ridge, total=np.add(ridge.total, gram, out=gram))
         informed = Selector(ridge, self.catalogue.costs)
         blind, candidates = informed.without(problem.validation_fold), []
-        chosen = ridge.basis.places(self.chosen)
         for budget in budgets:
             chosen = ranks.agreed(blind.select(chosen, budget, _most(ridge), self.penalty))
             candidate, errors = self._judged(

@@ -41,7 +41,10 @@ def core_for(survey: Survey, given: Mapping[str, float], cutoff: float = np.inf)
     thin = np.where(is_dense[..., -1], bin_centres(NEAR)[is_dense.argmax(axis=-1)], np.inf)
     scaled = min((thin / survey.radii).min(), INSIDE) * survey.radii
     outer = np.where(np.isfinite(thin), np.minimum(thin, 2 * scaled), scaled)
-    outer = np.minimum(outer, min(INSIDE * max(survey.spacing, CONTACT), cutoff / ROOM))
+    outer = np.minimum(
+        outer,
+        np.minimum(INSIDE * np.maximum(survey.bonds, max(survey.spacing, CONTACT)), cutoff / ROOM),
+    )
     # Unlike atoms share their functions with like ones, so that data serves them too.
     outer = np.minimum(outer, np.add.outer(outer.diagonal(), outer.diagonal()) / 2)
     for pair, distance in given.items():

@@ -1,6 +1,7 @@
 """Tikhonov least squares, cross-validated from one Gram matrix for each fold."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +22,8 @@ PENALTY_STEP = 10**0.5  # the loss is flat over a smaller one
 # What a step may multiply the loss by. A larger penalty is the safer away from the data, and
 # functions that were selected on these folds make the small ones look too good.
 UP, DOWN = 1.006, 0.99
+ALLOWANCE = 0.04  # the share by which synthetic frames may raise the data's loss: 2% in errors
+TRIALS = 12  # of a weight for them, at most; four usually do
 JITTER = 1e-11  # keeps the one-body energies defined when all frames have one composition
 
 
@@ -90,6 +93,32 @@ class Ridge:
         matrix.flat[:: len(matrix) + 1] += self.diagonal(penalty)
         factor = np.linalg.cholesky(matrix.T).T  # NumPy's, which lets other threads run
         return cho_solve((factor, False), gram[-1, :-1], check_finite=False), factor
+
+    def admit(
+        self, gram: Floats, penalty: float, allowance: float, guess: float = 0.0
+    ) -> tuple[float, Floats]:
+        """The largest weight at which `gram` raises the penalised loss by at most the share
+        `allowance`, and the scaled solution with it.
+
+        Weights are 10^(level / 4), so that rounding errors do not change the outcome.
+        """
+        best, factor = self.solve(self.total, penalty)
+        free, loss = best, misfit(self.total, best) + best**2 @ self.diagonal(penalty)
+        allowed = allowance * max(loss, 1e-12 * self.total[-1, -1])
+        level, low, high = np.rint(4 * np.log10(guess or allowed / 1e4)), -np.inf, np.inf
+        for _ in range(TRIALS):
+            ratio = np.inf
+            with suppress(np.linalg.LinAlgError):
+                trial = self.solve(self.total + 10 ** (level / 4) * gram, penalty)[0]
+                ratio = np.sum((factor @ (trial - free)) ** 2) / allowed
+            low, high, best = (level, high, trial) if ratio <= 1 else (low, level, best)
+            if high - low <= 1:
+                break
+            # The rise is about proportional to the weight.
+            level = np.clip(
+                level - np.rint(4 * np.log10(np.clip(ratio, 1e-2, 1e3))), low + 1, high - 1
+            )
+        return float(10 ** (low / 4)), best
 
     def fit(self, penalty: float, tune: bool = False) -> Solution:
         def validate(penalty: float) -> tuple[float, list[tuple[Floats, Floats]]]:

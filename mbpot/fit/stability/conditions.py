@@ -1,0 +1,55 @@
+"""Two things that the data's own frames leave open: their pressure, and each atom's energy.
+
+Each gives a Gram matrix in the columns of `Problem.rows`.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from ase.units import GPa
+
+from mbpot.arrays import Floats
+from mbpot.basis.basis import Basis
+from mbpot.engine.design import Design, batches
+from mbpot.fit.stability.synthetic import Synthetic
+from mbpot.model.model import Model
+from mbpot.scoring.predict import predict
+
+HELD = 1e7  # the mean virial's weight: a miss of 1 meV/atom, or 0.01 GPa, counts as 3 eV/Å does
+CALM = 1e4  # all atoms weigh as 100 synthetic frames that are trusted to a tenth of the binding
+
+
+def pressure_gram(synthetic: Synthetic, basis: Basis, model: Model) -> Floats | float:
+    """The data's mean virial per atom is what heat leaves of the assumed pressure, if any.
+
+    The temperature is kT = <F²> / <∇²E>, with the curvature of `model` along a random direction.
+    """
+    frames = [frame for frame in synthetic.terrain.survey.sample if frame.pbc.all()]
+    if synthetic.pressure is None or not frames:
+        return 0.0
+    rng, design, atoms = np.random.default_rng(0), Design(basis), sum(map(len, frames))
+    steps = [rng.normal(0, 1e-4, (len(frame), 3)) for frame in frames]
+    moved = [replace(f, positions=f.positions + s) for f, s in zip(frames, steps, strict=True)]
+    before, after = (
+        np.vstack([np.array(f.forces) for f in predict(model, fs, 1)]) for fs in (frames, moved)
+    )
+    curvature = np.vdot(before - after, np.vstack(steps)) / np.sum(np.vstack(steps) ** 2)
+    kT = np.mean(before**2) / curvature if curvature > 0 else 0.0
+    virials = (design.rows(b, len(model.one_body))[:, -6 * len(b) :] for b in batches(frames))
+    row = np.hstack(list(virials)).reshape(-1, len(frames), 6)[..., :3].sum((1, 2)) / (3 * atoms)
+    row[-1] = kT - synthetic.pressure * GPa * sum(f.volume for f in frames) / atoms - row[-1]
+    return HELD * np.outer(row, row)
+
+
+def calm_gram(synthetic: Synthetic, basis: Basis) -> Floats:
+    """Each atom's energy is the prior's, but for a constant for each element.
+
+    Only their sum is data, and they would be free to swing by many eV.
+    """
+    frames = synthetic.terrain.survey.sample
+    elements = basis.elements_of(np.concatenate([frame.numbers for frame in frames]))
+    rows = Design(basis).values(frames, np.arange(len(elements)), len(basis.numbers))
+    rows[-1] = synthetic.prior.values(frames)[-1] - rows[-1]
+    for element in np.unique(elements):
+        rows[:, elements == element] -= rows[:, elements == element].mean(axis=1, keepdims=True)
+    return CALM / synthetic.terrain.survey.binding**2 / len(elements) * (rows @ rows.T)

@@ -1,0 +1,136 @@
+"""Synthetic frames: the prior potential's labels where the data is silent, and what they weigh."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from ase.units import GPa
+
+from mbpot import ranks
+from mbpot.arrays import Floats
+from mbpot.basis.angles import Bond, Function
+from mbpot.basis.radial import Core
+from mbpot.data.frame import Frame
+from mbpot.fit.problem.problem import Problem
+from mbpot.fit.problem.survey import Survey
+from mbpot.fit.progress import Progress
+from mbpot.fit.search.shells import cutoff_ladder, empty_basis
+from mbpot.fit.stability import structures
+from mbpot.fit.stability.hull import hull_of
+from mbpot.fit.stability.hunt import GUESSED, Path, Terrain
+from mbpot.fit.stability.prior import Prior, fit_prior
+from mbpot.model.model import Model
+from mbpot.scoring.counts import ENERGY, STRESS, atom_counts, composition, energies_of, label_counts
+
+# An energy is trusted to this share of the binding energy, plus this share of its height.
+TOLERANCE, SHARE_OF_HEIGHT = 0.015, 0.2
+KIND_WEIGHTS = np.array([1, 0.003, 0.001])  # holes are a matter of energies
+LONE_WEIGHT = 6000  # which holds the cohesive energy to within a tenth
+MARGIN = 0.03  # in binding energies: no label lies nearer to the hull, or errors would dig holes
+TOO_LOW = 1.5  # tolerances below its label, a structure from a hunt joins the synthetic frames
+PRIOR_ATOMS = 1200  # of the data: plenty for a few numbers
+PRIOR_WEIGHTS = 0.3, 3, 30  # times KIND_WEIGHTS, so that all three kinds count for the prior
+LIFTS, LIFTED = 3, 20  # times that so many of the prior's own holes are raised, at most
+
+
+class Synthetic(NamedTuple):
+    terrain: Terrain
+    prior: Prior
+    crystals: Sequence[Frame]  # the data's lowest frames
+    pressure: float | None  # GPa, that the data is taken to have on average
+
+    def cover(self, atoms: int) -> list[Frame]:
+        terrain, rng = self.terrain, np.random.default_rng(atoms)
+        scans = structures.scans(np.array(terrain.survey.numbers), terrain.contacts, self.crystals)
+        return [*scans, *terrain.random_structures(atoms, rng)]
+
+    def problem(self, data: Problem, frames: Sequence[Frame]) -> Problem:
+        """The frames with the prior's labels. One that it puts too low gets only an energy."""
+        labelled = [
+            frame
+            if frame.energy >= least
+            else replace(frame, energy=least, forces=None, stress=None)
+            for frame, least in zip(
+                self.prior.labelled(frames), _least(self.terrain, frames), strict=True
+            )
+        ]
+        weights, folds = _weights(self.terrain, labelled), np.zeros(len(frames), int)
+        weights[[len(frame) == 1 and not frame.pbc.any() for frame in frames]] *= LONE_WEIGHT
+        return replace(
+            data, frames=labelled, folds=folds, fold_count=1, weights=weights, synthetic=None
+        )
+
+    def too_low(self, data: Problem, paths: Sequence[Path]) -> Problem:
+        """What the model underrates: of the ways into holes, and a few states of other paths."""
+        frames = [
+            f for p in paths for f in p.frames[:: 1 if p.depth > 0 else -(len(p.frames) // 2)]
+        ]
+        labelled = self.problem(data, frames)
+        gaps = (energies_of(labelled.frames) - energies_of(frames)) * labelled.weights[
+            :, ENERGY
+        ] ** 0.5
+        return labelled.subset(np.flatnonzero(gaps > TOO_LOW))
+
+
+def _least(terrain: Terrain, frames: Sequence[Frame]) -> Floats:
+    floors, guessed = terrain.hull(frames)
+    return (floors + MARGIN * terrain.survey.binding + GUESSED / 2 * guessed) * atom_counts(frames)
+
+
+def _weights(terrain: Terrain, frames: Sequence[Frame]) -> Floats:
+    floors, guessed = terrain.hull(frames)
+    heights = np.nan_to_num(energies_of(frames) - floors).clip(0) + GUESSED * guessed
+    tolerances = TOLERANCE * terrain.survey.binding + SHARE_OF_HEIGHT * heights
+    return (label_counts(frames) > 0) * KIND_WEIGHTS / tolerances[:, None] ** 2
+
+
+def synthetic_for(problem: Problem, survey: Survey, core: Core, progress: Progress) -> Synthetic:
+    progress.stage("fitting the prior potential")
+    isolated = np.where(problem.is_fixed, problem.one_body, np.nan)
+    hull, lone = hull_of(problem.frames, survey, isolated, problem.baseline)
+    terrain, pressure = Terrain(survey, core, hull), problem.settings.pressure
+    if pressure is None and survey.has_one_volume and not problem.weights[:, STRESS].any():
+        progress.say(
+            "the data has one volume and no stresses: assuming that it is at zero pressure on "
+            "average. The setting `pressure` gives another"
+        )
+        pressure = 0.0
+    space = empty_basis(survey, core, cutoff_ladder(survey)[-2:-1])
+    bare = Model(space.with_functions([Function(2, (Bond(0, 0),), 0)]), np.zeros(1), lone)
+    prior = _lifted_prior(problem.sample(PRIOR_ATOMS), terrain, bare, pressure)
+    return Synthetic(terrain, ranks.agreed(prior), _crystals(problem, terrain), pressure)
+
+
+def _lifted_prior(sample: Problem, terrain: Terrain, bare: Model, pressure: float | None) -> Prior:
+    """Fitted to the sample, and to the least energies of random structures that it puts lower."""
+    frames, is_label = list(sample.frames), sample.weights > 0
+    if pressure is not None:
+        stress = -pressure * GPa * np.repeat([1, 0], 3)
+        frames = [replace(f, stress=stress) if f.pbc.all() else f for f in frames]
+        is_label[:, STRESS] = True
+    weights = _weights(terrain, frames) * is_label * PRIOR_WEIGHTS
+    weights[:, [ENERGY, STRESS]] *= atom_counts(frames)[:, None]
+    trials = terrain.random_structures(PRIOR_ATOMS / 2, np.random.default_rng(0))
+    least = _least(terrain, trials)
+    for _ in range(1 + LIFTS):
+        prior = fit_prior(bare, terrain.survey.bonds, frames, weights)
+        gaps = energies_of(list(prior.labelled(trials))) - least / atom_counts(trials)
+        lowest = [
+            k for k in gaps.argsort()[:LIFTED] if gaps[k] < -3 * MARGIN * terrain.survey.binding
+        ]
+        if not (low := [replace(trials[k], energy=least[k]) for k in lowest]):
+            break
+        frames, weights = frames + low, np.vstack([weights, _weights(terrain, low)])
+    return prior
+
+
+def _crystals(problem: Problem, terrain: Terrain) -> list[Frame]:
+    """The frame nearest to the hull for each of a few sets of elements; a small one if it can."""
+    counts = composition(problem.frames, problem.numbers)
+    heights = (
+        energies_of(problem.frames) - terrain.hull(problem.frames)[0]
+    ) / terrain.survey.binding
+    order = np.argsort(heights + TOLERANCE * np.log(counts.sum(axis=1)), kind="stable")
+    firsts = np.sort(np.unique(counts[order] > 0, axis=0, return_index=True)[1])
+    return [Frame.of(problem.frames[k].to_atoms()) for k in order[firsts[: counts.shape[1] + 1]]]
