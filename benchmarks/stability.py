@@ -69,6 +69,28 @@ def heat(model: Path, atoms: Atoms, kelvin: float, volume: float, picoseconds: f
     )
 
 
+def free_surface(model: Path, atoms: Atoms, kelvin: float, picoseconds: float) -> str:
+    """Does a slab or a particle stay in one piece?"""
+    types = sorted(set(atoms.symbols))
+    script = f"""{structure_commands(atoms, types)[0]}{mbsg(model, " ".join(types))}
+        velocity all create {kelvin} 1 mom yes rot yes
+        fix 1 all nve
+        fix 2 all langevin {kelvin} {kelvin} 0.2 1 zero yes
+        compute 3 all cluster/atom 4.0
+        compute 4 all chunk/atom c_3 compress yes
+        compute 5 all property/chunk 4 count
+        variable largest equal max(c_5)
+        thermo_style custom step v_largest
+        run {round(1000 * picoseconds)} post no
+        print "result ${{largest}}"
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        largest = int(run_lammps(script, folder).split("\nresult ")[-1].split()[0])
+    return (
+        f"{'ok' if largest == len(atoms) else 'BROKEN'}: {largest} of {len(atoms)} atoms together"
+    )
+
+
 def recoil(model: Path, element: str, picoseconds: float) -> str:
     """1 keV given to one of about 16,000 atoms at 300 K."""
     mass = CRYSTALS[element][3]
@@ -105,6 +127,14 @@ def main() -> None:
         for kelvin, volume, picoseconds in runs:
             verdict = heat(model, atoms, kelvin, volume, picoseconds * given.scale)
             print(f"{name} {kelvin} K, {volume:.0%} volume: {verdict}", flush=True)
+        slab = atoms.copy()
+        slab.center(vacuum=12, axis=2)
+        particle = atoms[atoms.get_distances(0, range(len(atoms)), mic=True) < 7.5]
+        particle.positions = particle.get_distances(0, range(len(particle)), True, vector=True)
+        particle.center(vacuum=12)
+        for kind, piece in (("slab", slab), ("particle", particle)):
+            verdict = free_surface(model, piece, 0.9 * melting, 10 * given.scale)
+            print(f"{name} {kind} at {0.9 * melting:.0f} K: {verdict}", flush=True)
         if name in RECOILS and given.scale >= 1:
             print(f"{name} recoil: {recoil(model, name, 1.0)}", flush=True)
 

@@ -23,7 +23,7 @@ PENALTY_STEP = 10**0.5  # the loss is flat over a smaller one
 # functions that were selected on these folds make the small ones look too good.
 UP, DOWN = 1.006, 0.99
 ALLOWANCE = 0.04  # the share by which synthetic frames may raise the data's loss: 2% in errors
-TRIALS = 12  # of a weight for them, at most; four usually do
+STRIDES = [1, 2, 4, 8] + [16] * 10  # in the search for their weight, which may be many decades off
 JITTER = 1e-11  # keeps the one-body energies defined when all frames have one composition
 
 
@@ -106,7 +106,7 @@ class Ridge:
         free, loss = best, misfit(self.total, best) + best**2 @ self.diagonal(penalty)
         allowed = allowance * max(loss, 1e-12 * self.total[-1, -1])
         level, low, high = np.rint(4 * np.log10(guess or allowed / 1e4)), -np.inf, np.inf
-        for _ in range(TRIALS):
+        for stride in STRIDES:
             ratio = np.inf
             with suppress(np.linalg.LinAlgError):
                 trial = self.solve(self.total + 10 ** (level / 4) * gram, penalty)[0]
@@ -114,9 +114,8 @@ class Ridge:
             low, high, best = (level, high, trial) if ratio <= 1 else (low, level, best)
             if high - low <= 1:
                 break
-            # The rise is about proportional to the weight.
-            level = np.clip(
-                level - np.rint(4 * np.log10(np.clip(ratio, 1e-2, 1e3))), low + 1, high - 1
+            level = (
+                (low + high) // 2 if high - low < np.inf else level + stride * np.sign(1 - ratio)
             )
         return float(10 ** (low / 4)), best
 

@@ -23,10 +23,11 @@ COVER_ATOMS, ATOMS_PER_FUNCTION = 1500, 2  # so that no basis can learn the cove
 FUNCTIONS_PER_STEP = 700  # a larger model has more room for holes, and its hunts more batches
 HUNTS = 16  # at most; InP, which has no thermal motion, takes about 14
 REHEARSED_ATOMS, REHEARSED_HUNTS = 15_000, 3  # which make about as many atoms of synthetic frames
-NEAR_MISS = 0.5  # a path this deep is mended too, so that those the hunt misses are no holes
+NEAR_MISS = 0.5  # of the depth of a hole
 # After so many failed hunts the wall moves in, which costs no accuracy. After each further one,
 # the allowance grows, up to 25% in the errors.
-PATIENCE, GROWTH, LARGEST_ALLOWANCE = 2, 1.4, 0.55
+PATIENCE, GROWTH, LARGEST_ALLOWANCE = 2, 1.5, 0.55
+RARE = 0.02  # of the paths: so few holes are closed by their own frames, at first
 MANY = 0.04  # of a small model's first paths in a hole: then a large one's would be hard to close
 
 
@@ -69,9 +70,8 @@ def stabilise(
     frames = synthetic.problem(problem, within(walls[0], basis, cover))
     frames = frames.joined(problem.synthetic) if problem.synthetic else frames
     ridge, gram = _grams(synthetic, ridge, frames, problem.model(basis, plain.whole))
-    hunts, weight, failures, passes = list[list[Path]](), 0.0, 0, 0
+    hunts, allowance, weight, failures, passes = list[list[Path]](), ALLOWANCE, 0.0, 0, 0
     while True:
-        allowance = min(ALLOWANCE * GROWTH ** max(failures - PATIENCE, 0), LARGEST_ALLOWANCE)
         weight, scaled = ranks.agreed(ridge.admit(gram, plain.penalty, allowance, weight))
         model = problem.model(basis, scaled * ridge.scale[:-1])
         model = replace(model, wall=walls[failures >= PATIENCE])
@@ -81,10 +81,12 @@ def stabilise(
         )
         depths = np.array([path.depth for path in paths])
         progress.say(f"  {np.sum(depths > 1)} of {len(paths)} structures end in a hole")
-        failures += bool(depths.max() > 1)
-        passes = 0 if depths.max() > (1 if passes else NEAR_MISS) else passes + 1
-        # A model that has had holes may pass once by luck.
-        if passes > min(failures, PATIENCE) or len(hunts) == most:
+        share = np.mean(depths > 1)
+        failures, passes = failures + bool(share), 0 if share else passes + 1
+        if failures > PATIENCE and share > RARE * (len(hunts) < HUNTS / 2):
+            allowance = min(GROWTH * allowance, LARGEST_ALLOWANCE)
+        # A model that has had holes, or comes near to one, may pass once by luck.
+        if passes > min(failures, PATIENCE) + (depths.max() > NEAR_MISS) or len(hunts) == most:
             ridge = replace(ridge, total=ridge.total + weight * gram)
             return Stabilised(synthetic, model, ridge, frames, weight, hunts)
         if (low := synthetic.too_low(problem, paths)).frames:
@@ -105,4 +107,4 @@ def rehearsed(synthetic: Synthetic, problem: Problem, basis: Basis, progress: Pr
     progress.say("the data leaves many holes, so synthetic frames help to choose the functions")
     sample = replace(sample, synthetic=synthetic.too_low(problem, first.hunts[0]))
     frames = stabilise(synthetic, sample, ridge, plain, SILENT, REHEARSED_HUNTS).frames
-    return replace(problem, synthetic=frames)
+    return replace(problem, synthetic=frames.sample(max(problem.atom_count // 2, 3 * COVER_ATOMS)))

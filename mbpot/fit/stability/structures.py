@@ -17,6 +17,7 @@ from mbpot.data.frame import Frame
 CELL, SLAB, CLUSTER = np.array([(1, 1, 1), (1, 1, 0), (0, 0, 0)], bool)
 # Small ones, since a hole shows per atom. Each has its fewest and most atoms of one element.
 KINDS = [("cell", CELL, 1, 7)] * 4 + [("slab", SLAB, 2, 8), ("cluster", CLUSTER, 3, 13)]
+LONE = "lone atom"
 CLOSEST = 0.62, 1.1  # a random structure's closest pair: from deep in the core to apart
 TRIES = 24  # places for each atom, of which the roomiest is taken, so that packings are dense
 LARGEST_FORMULA = 30  # atoms; a longer one is that of a random alloy or a defect
@@ -73,7 +74,9 @@ def shaken(frame: Frame, bond: float, rng: Generator) -> Frame:
 
 def scans(numbers: Ints, contacts: Floats, crystals: Sequence[Frame]) -> Iterator[Frame]:
     """Lone atoms; then dimers and `crystals`, from compressed to far apart."""
-    yield from (Frame(z, np.zeros((1, 3)), np.eye(3), CLUSTER) for z in numbers[:, None])
+    yield from (
+        Frame(z, np.zeros((1, 3)), np.eye(3), CLUSTER, group=LONE) for z in numbers[:, None]
+    )
     for a, b in combinations_with_replacement(range(len(numbers)), 2):
         dimer = Frame(numbers[[a, b]], np.eye(2, 3) * contacts[a, b] / 2**0.5, np.eye(3), CLUSTER)
         yield from (scaled(dimer, factor) for factor in DIMERS)

@@ -56,7 +56,7 @@ class Synthetic(NamedTuple):
             )
         ]
         weights, folds = _weights(self.terrain, labelled), np.zeros(len(frames), int)
-        weights[[len(frame) == 1 and not frame.pbc.any() for frame in frames]] *= LONE_WEIGHT
+        weights[[frame.group == structures.LONE for frame in frames]] *= LONE_WEIGHT
         return replace(
             data, frames=labelled, folds=folds, fold_count=1, weights=weights, synthetic=None
         )
