@@ -1,25 +1,38 @@
-"""Two things that the data's own frames leave open: their pressure, and each atom's energy.
+"""Two things that the data's own frames leave open: their pressure, and each atom's energy."""
 
-Each gives a Gram matrix in the columns of `Problem.rows`.
-"""
-
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from ase.units import GPa
 
+from mbpot import ranks
 from mbpot.arrays import Floats
 from mbpot.basis.basis import Basis
+from mbpot.data.frame import Frame
 from mbpot.engine.design import Design, batches
+from mbpot.fit.solve.ridge import Ridge
 from mbpot.fit.stability.synthetic import Synthetic
 from mbpot.model.model import Model
+from mbpot.scoring.counts import atom_counts
 from mbpot.scoring.predict import predict
 
 HELD = 1e7  # the mean virial's weight: a miss of 1 meV/atom, or 0.01 GPa, counts as 3 eV/Å does
-CALM = 1e4  # all atoms weigh as 100 synthetic frames that are trusted to a tenth of the binding
+# The share of the loss that calming the atoms may cost: for each element, since each is one more
+# way to shift energy between atoms, and at most.
+CALM, MOST_CALM = 0.005, 0.02
 
 
-def pressure_gram(synthetic: Synthetic, basis: Basis, model: Model) -> Floats | float:
+def conditioned(synthetic: Synthetic, ridge: Ridge, model: Model, penalty: float) -> Ridge:
+    """The ridge with both conditions. `model` is any fit to the same data."""
+    scale, basis = np.outer(ridge.scale, ridge.scale), ridge.basis
+    ridge = replace(ridge, total=ridge.total + scale * _pressure_gram(synthetic, basis, model))
+    calm = scale * _calm_gram(synthetic.terrain.survey.sample, basis)
+    weight, _ = ridge.admit(calm, penalty, min(CALM * len(basis.numbers), MOST_CALM))
+    return replace(ridge, total=ridge.total + ranks.agreed(weight) * calm)
+
+
+def _pressure_gram(synthetic: Synthetic, basis: Basis, model: Model) -> Floats | float:
     """The data's mean virial per atom is what heat leaves of the assumed pressure, if any.
 
     The temperature is kT = <F²> / <∇²E>, with the curvature of `model` along a random direction.
@@ -41,15 +54,15 @@ def pressure_gram(synthetic: Synthetic, basis: Basis, model: Model) -> Floats | 
     return HELD * np.outer(row, row)
 
 
-def calm_gram(synthetic: Synthetic, basis: Basis) -> Floats:
-    """Each atom's energy is the prior's, but for a constant for each element.
+def _calm_gram(frames: Sequence[Frame], basis: Basis) -> Floats:
+    """The variance of the atoms' energies, within each element of each frame.
 
     Only their sum is data, and they would be free to swing by many eV.
     """
-    frames = synthetic.terrain.survey.sample
     elements = basis.elements_of(np.concatenate([frame.numbers for frame in frames]))
     rows = Design(basis).values(frames, np.arange(len(elements)), len(basis.numbers))
-    rows[-1] = synthetic.prior.values(frames)[-1] - rows[-1]
-    for element in np.unique(elements):
-        rows[:, elements == element] -= rows[:, elements == element].mean(axis=1, keepdims=True)
-    return CALM / synthetic.terrain.survey.binding**2 / len(elements) * (rows @ rows.T)
+    rows[-1] *= -1  # the core is a part of each energy, and the target is 0
+    kinds = elements + len(basis.numbers) * np.repeat(np.arange(len(frames)), atom_counts(frames))
+    for kind in np.unique(kinds):
+        rows[:, kinds == kind] -= rows[:, kinds == kind].mean(axis=1, keepdims=True)
+    return rows @ rows.T

@@ -52,8 +52,7 @@ class Terms:
                 (np.ones(len(j)), (places, np.arange(len(j)))), (count * self.kinds, len(j))
             )
 
-        self.by_atom = summing(self.i, atoms)
-        self.by_ends = self.by_atom - summing(j, atoms)
+        self.by_ends = summing(self.i, atoms) - summing(j, atoms)
         self.by_frame = summing(
             np.repeat(np.arange(len(frames)), atom_counts(frames))[self.i], len(frames)
         )
@@ -83,7 +82,7 @@ class Terms:
         return np.column_stack([repulsion, g, -(g**2) / root, h * bend])[:, None], gradients
 
     def __call__(self, p: float, q: float) -> Floats:
-        """(rows, 4 kinds): the rows of `labels_of`, then each atom's energy."""
+        """(rows, 4 kinds), in the rows of `labels_of`."""
 
         def total(summing: csr_array, parts: Floats) -> Floats:
             sums = summing @ parts.reshape(-1, 4 * (width := parts.shape[1]))
@@ -94,7 +93,7 @@ class Terms:
         energies, gradients = self._bonds(p, q)
         virials = (self.r[:, None] * self.u)[:, VOIGT[0], None] * gradients[:, VOIGT[1]]
         by_frame = total(self.by_frame, energies), total(self.by_frame, virials)
-        return np.vstack([total(self.by_ends, gradients), *by_frame, total(self.by_atom, energies)])
+        return np.vstack([total(self.by_ends, gradients), *by_frame])
 
 
 class Prior(NamedTuple):
@@ -103,22 +102,20 @@ class Prior(NamedTuple):
     exponents: Floats  # p and q
     amplitudes: Floats  # (4 elements²,)
 
-    def values(self, frames: Sequence[Frame]) -> list[Floats]:
-        """Forces (atoms, 3), energies, virials (frames, 6) and atoms' energies, beyond `bare`."""
-        values = Terms(self.bare, self.bonds, frames)(*self.exponents) @ self.amplitudes
-        stops = np.cumsum([3 * sum(map(len, frames)), len(frames), 6 * len(frames)])
-        forces, energies, virials, atoms = np.split(values, stops)
-        return [forces.reshape(-1, 3), energies, virials.reshape(-1, 6), atoms]
-
     def labelled(self, frames: Sequence[Frame]) -> Iterator[Frame]:
         for batch in batches(predict(self.bare, frames, 1)):
-            forces, energies, virials, _ = self.values(batch)
-            by_frame = np.split(forces, np.cumsum(atom_counts(batch))[:-1])
-            for f, energy, force, virial in zip(batch, energies, by_frame, virials, strict=True):
-                stress = None if f.stress is None else f.stress + virial / f.volume
-                yield replace(
-                    f, energy=f.energy + energy, forces=np.array(f.forces) + force, stress=stress
-                )
+            values = (
+                labels_of(batch)
+                + Terms(self.bare, self.bonds, batch)(*self.exponents) @ self.amplitudes
+            )
+            *forces, energies, virials = np.split(
+                values, np.cumsum([*3 * atom_counts(batch), len(batch)])
+            )
+            for f, energy, force, virial in zip(
+                batch, energies, forces, virials.reshape(-1, 6), strict=True
+            ):
+                stress = None if f.stress is None else virial / f.volume
+                yield replace(f, energy=energy, forces=force.reshape(-1, 3), stress=stress)
 
 
 def fit_prior(bare: Model, bonds: Floats, frames: Sequence[Frame], weights: Floats) -> Prior:
@@ -141,9 +138,7 @@ def fit_prior(bare: Model, bonds: Floats, frames: Sequence[Frame], weights: Floa
     usual, lowest = np.take([USUAL, LOWEST], names // count**2, axis=1)
 
     def solve(exponents: Floats) -> tuple[float, Floats]:
-        matrix = np.vstack(
-            [terms(*exponents)[: len(scale)] @ spread * scale[:, None], np.eye(len(usual))]
-        )
+        matrix = np.vstack([terms(*exponents) @ spread * scale[:, None], np.eye(len(usual))])
         root = np.linalg.qr(np.column_stack([matrix, np.append(target, usual)]), "r")
         best = lsq_linear(root[:, :-1], root[:, -1], (lowest, np.inf), "bvls")
         return best.cost + np.sum(np.log(exponents / EXPONENTS[0]) ** 2), spread @ best.x

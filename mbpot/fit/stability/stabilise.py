@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mbpot import ranks
-from mbpot.arrays import Floats
 from mbpot.basis.basis import Basis
 from mbpot.fit.problem.problem import Problem
 from mbpot.fit.progress import SILENT, Progress
 from mbpot.fit.solve.penalties import first_penalty
 from mbpot.fit.solve.ridge import ALLOWANCE, Ridge, Solution, ridge_of
-from mbpot.fit.stability.conditions import calm_gram, pressure_gram
+from mbpot.fit.stability.conditions import conditioned
 from mbpot.fit.stability.hunt import Path
 from mbpot.fit.stability.synthetic import Synthetic
 from mbpot.fit.stability.wall import FAR, NEAR, walls_for, within
@@ -37,21 +36,13 @@ class Stabilised(NamedTuple):
     ridge: Ridge  # with the synthetic frames
     frames: Problem  # all of those
     weight: float  # by which theirs are multiplied
+    penalty: float
     hunts: Sequence[list[Path]]
 
     def applied_to(self, ridge: Ridge) -> Ridge:
         """Another basis with the same synthetic frames."""
-        ridge, gram = _grams(self.synthetic, ridge, self.frames, self.model)
-        return replace(ridge, total=ridge.total + self.weight * gram)
-
-
-def _grams(
-    synthetic: Synthetic, ridge: Ridge, frames: Problem, model: Model
-) -> tuple[Ridge, Floats]:
-    """The ridge with any assumed pressure, and the Gram matrix of all that is only guessed."""
-    scale, basis = np.outer(ridge.scale, ridge.scale), ridge.basis
-    held = ridge.total + scale * pressure_gram(synthetic, basis, model)
-    return replace(ridge, total=held), ridge.gram_of(frames) + scale * calm_gram(synthetic, basis)
+        ridge = conditioned(self.synthetic, ridge, self.model, self.penalty)
+        return replace(ridge, total=ridge.total + self.weight * ridge.gram_of(self.frames))
 
 
 def stabilise(
@@ -69,7 +60,8 @@ def stabilise(
     cover = synthetic.cover(COVER_ATOMS + ATOMS_PER_FUNCTION * len(basis))
     frames = synthetic.problem(problem, within(walls[0], basis, cover))
     frames = frames.joined(problem.synthetic) if problem.synthetic else frames
-    ridge, gram = _grams(synthetic, ridge, frames, problem.model(basis, plain.whole))
+    ridge = conditioned(synthetic, ridge, problem.model(basis, plain.whole), plain.penalty)
+    gram = ridge.gram_of(frames)
     hunts, allowance, weight, failures, passes = list[list[Path]](), ALLOWANCE, 0.0, 0, 0
     while True:
         weight, scaled = ranks.agreed(ridge.admit(gram, plain.penalty, allowance, weight))
@@ -88,7 +80,7 @@ def stabilise(
         # A model that has had holes, or comes near to one, may pass once by luck.
         if passes > min(failures, PATIENCE) + (depths.max() > NEAR_MISS) or len(hunts) == most:
             ridge = replace(ridge, total=ridge.total + weight * gram)
-            return Stabilised(synthetic, model, ridge, frames, weight, hunts)
+            return Stabilised(synthetic, model, ridge, frames, weight, plain.penalty, hunts)
         if (low := synthetic.too_low(problem, paths)).frames:
             frames, gram = frames.joined(low), gram + ridge.gram_of(low)
 
