@@ -49,6 +49,7 @@ MATERIALS = {
         FAR_OFF,
         "bcc",
         6000,
+        Settings(max_cost=3.3),  # README.md says why
     ),
     "Si": Material(
         "mlearn/Si-{}",

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from ase.io import write
 from specimens import assert_close
 from toy import alloys
 
-from mbpot import load_model
+from mbpot import Settings, load_model, train
 from mbpot.data.convert import write_frames
 from mbpot.plugin.build import program
 
@@ -55,6 +56,23 @@ def test_train_info_test_and_refit(run, tmp_path):
     refit = load_model(tmp_path / "refit.mbsg")
     assert refit.basis.functions == model.basis.functions
     assert refit.record["data"]["frames"] == 34
+
+
+def test_a_new_fit_leaves_nothing_of_an_older_one(tmp_path):
+    write_frames(alloys(), data := tmp_path / "train.xyz")
+    output, front, settings = tmp_path / "m.mbsg", tmp_path / "front", Settings(repair=False)
+    older = train([data], output, settings=replace(settings, max_cost=0.3), front=front)
+    for name in ("m-99.mbsg", "other-01.mbsg"):
+        (front / name).write_text("not of that fit")
+    newer = train([data], output, settings=replace(settings, degree=3), front=front, report=False)
+    assert len(older.front) > len(newer.front) == 1
+    assert {p.name for p in front.iterdir()} == {
+        "front.csv",
+        "m-01.mbsg",
+        "m-99.mbsg",
+        "other-01.mbsg",
+    }
+    assert older.report and not list(tmp_path.glob("m.report.*"))
 
 
 def test_ranks_and_threads_give_the_same_model(run, tmp_path):

@@ -8,7 +8,7 @@ from mbpot.arrays import Floats
 from mbpot.fit.problem.problem import Problem
 from mbpot.fit.problem.survey import typical
 from mbpot.fit.settings import Settings
-from mbpot.scoring.counts import ENERGY, FORCES, KINDS, STRESS
+from mbpot.scoring.counts import ENERGY, FORCES, KINDS, STRESS, label_counts
 from mbpot.scoring.residuals import Residuals
 
 # The balance minimises the product of the cross-validated losses raised to these powers.
@@ -31,6 +31,10 @@ def overall_error(errors: Residuals, weights: Floats) -> float:
     has = labels > 0
     means = np.hypot(totals[has] / labels[has], NEGLIGIBLE[has])
     return float(np.exp(np.average(np.log(means), weights=SHARES[has])))
+
+
+def negligible_loss(problem: Problem) -> float:
+    return float(np.sum(problem.weights * label_counts(problem.frames) * NEGLIGIBLE**2))
 
 
 def given_balance(settings: Settings, otherwise: Floats = FIRST_BALANCE) -> Floats:

@@ -94,6 +94,11 @@ class Ridge:
         factor = np.linalg.cholesky(matrix.T).T  # NumPy's, which lets other threads run
         return cho_solve((factor, False), gram[-1, :-1], check_finite=False), factor
 
+    def loss(self, scaled: Floats, penalty: float) -> float:
+        """With the penalty, and no less than its rounding errors."""
+        loss = misfit(self.total, scaled) + scaled**2 @ self.diagonal(penalty)
+        return max(loss, 1e-12 * self.total[-1, -1], 1e-300)
+
     def admit(
         self, gram: Floats, penalty: float, allowance: float, guess: float = 0.0
     ) -> tuple[float, Floats]:
@@ -103,8 +108,7 @@ class Ridge:
         Weights are 10^(level / 4), so that rounding errors do not change the outcome.
         """
         best, factor = self.solve(self.total, penalty)
-        free, loss = best, misfit(self.total, best) + best**2 @ self.diagonal(penalty)
-        allowed = allowance * max(loss, 1e-12 * self.total[-1, -1])
+        free, allowed = best, allowance * self.loss(best, penalty)
         level, low, high = np.rint(4 * np.log10(guess or allowed / 1e4)), -np.inf, np.inf
         for stride in STRIDES:
             ratio = np.inf

@@ -9,6 +9,7 @@ import numpy as np
 from mbpot import ranks
 from mbpot.basis.basis import Basis
 from mbpot.fit.problem.problem import Problem
+from mbpot.fit.problem.weights import negligible_loss
 from mbpot.fit.progress import SILENT, Progress
 from mbpot.fit.solve.penalties import first_penalty
 from mbpot.fit.solve.ridge import ALLOWANCE, Ridge, Solution, ridge_of
@@ -24,8 +25,8 @@ HUNTS = 16  # at most; InP, which has no thermal motion, takes about 14
 REHEARSED_ATOMS, REHEARSED_HUNTS = 15_000, 3  # which make about as many atoms of synthetic frames
 NEAR_MISS = 0.5  # of the depth of a hole
 # After so many failed hunts the wall moves in, which costs no accuracy. After each further one,
-# the allowance grows, up to 25% in the errors.
-PATIENCE, GROWTH, LARGEST_ALLOWANCE = 2, 1.5, 0.55
+# the allowance grows by one of the steps to 25% in the errors.
+PATIENCE, STEPS, LARGEST_ALLOWANCE = 2, 7, 0.55
 RARE = 0.02  # of the paths: so few holes are closed by their own frames, at first
 MANY = 0.04  # of a small model's first paths in a hole: then a large one's would be hard to close
 
@@ -60,6 +61,9 @@ def stabilise(
     cover = synthetic.cover(COVER_ATOMS + ATOMS_PER_FUNCTION * len(basis))
     frames = synthetic.problem(problem, within(walls[0], basis, cover))
     frames = frames.joined(problem.synthetic) if problem.synthetic else frames
+    # A fit that all but meets its labels may lose more, up to what no one could tell from noise.
+    trained = ridge.loss(plain.whole / ridge.scale[:-1], plain.penalty)
+    largest = max(LARGEST_ALLOWANCE * max(plain.loss, trained), negligible_loss(problem)) / trained
     ridge = conditioned(synthetic, ridge, problem.model(basis, plain.whole), plain.penalty)
     gram = ridge.gram_of(frames)
     hunts, allowance, weight, failures, passes = list[list[Path]](), ALLOWANCE, 0.0, 0, 0
@@ -76,7 +80,7 @@ def stabilise(
         share = np.mean(depths > 1)
         failures, passes = failures + bool(share), 0 if share else passes + 1
         if failures > PATIENCE and share > RARE * (len(hunts) < HUNTS / 2):
-            allowance = min(GROWTH * allowance, LARGEST_ALLOWANCE)
+            allowance = min(allowance * (largest / ALLOWANCE) ** (1 / STEPS), largest)
         # A model that has had holes, or comes near to one, may pass once by luck.
         if passes > min(failures, PATIENCE) + (depths.max() > NEAR_MISS) or len(hunts) == most:
             ridge = replace(ridge, total=ridge.total + weight * gram)
