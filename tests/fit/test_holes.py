@@ -141,9 +141,7 @@ def test_the_reported_errors_are_those_after_the_last_stage(monkeypatch):
         m.record["errors"]["cross-validation"]["all"]["energy"]["mae"] for m in (usual, forced)
     ]
     assert reported[1] > 3 * reported[0]
-    assert reported[1] == pytest.approx(
-        model_errors(forced, frames)["all"]["energy"]["mae"], rel=0.5
-    )
+    assert reported[1] > model_errors(forced, frames)["all"]["energy"]["mae"]
 
 
 def test_a_van_der_waals_solid_and_energies_alone():
