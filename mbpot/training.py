@@ -5,6 +5,7 @@ import io
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -69,7 +70,8 @@ def train(
         save_model(model, output)
         _write_holes(model, output)
         for suffix in (".report.html", ".report.json"):  # they describe the model that is gone
-            output.with_suffix(suffix).unlink(missing_ok=True)
+            with suppress(OSError):  # then writing the new report fails too, and says so
+                output.with_suffix(suffix).unlink()
     models = {}
     for k, candidate in enumerate(candidates if folder else [], 1):
         is_done = candidate is default

@@ -26,7 +26,7 @@ sys.path.append(str(FOLDER.parent / "benchmarks"))
 from timing import OUTPUT, mbsg, step_time
 
 ATOMS = 2000  # in a timing
-UNLISTED = ("volume", "B_prime", "md_", "compression_limit")
+UNLISTED = ("volume", "B_prime", "md_", "compression_limit", "holes")
 
 
 def markdown(table: Table) -> str:
@@ -115,7 +115,7 @@ def write_card(name: str, folder: Path) -> Path:
         f"- It lacks {material.lacks}. Values for these are extrapolations.",
         f"- The repulsive core takes over below {facts['core below']}.",
         f"- One-body energies: {facts['one-body']}.",
-        f"- Stability checks, with {picoseconds:.1f} ps at {material.hot:.0f} K (closest approach "
+        f"- Stability checks, with random relaxations and {picoseconds:.1f} ps at {material.hot:.0f} K (closest approach "
         f"{values['md_shortest']:.2f} Å): {'; '.join(validation.warnings) or 'no warnings'}.",
         "## Refit",
         f"```sh\npython potentials/refit.py {name}\n```",

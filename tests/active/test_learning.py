@@ -16,7 +16,16 @@ from ase.build import bulk
 from ase.calculators.emt import EMT
 from ase.calculators.lj import LennardJones
 
-from mbpot import InputError, Learning, MBSGCalculator, Stage, learn, read_frames
+from mbpot import (
+    InputError,
+    Learning,
+    MBSGCalculator,
+    Settings,
+    Stage,
+    learn,
+    load_model,
+    read_frames,
+)
 from mbpot.active.exploring import dynamics
 from mbpot.active.folder import opened
 from mbpot.active.settings import read_learning
@@ -25,7 +34,9 @@ from mbpot.scoring.baseline import NamedCalculator
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "learn"
 CRYSTAL = bulk("Cu", cubic=True)
-QUICK = Learning((Stage(0.3, 4000, (0, 30)),), functions=12, batch=2, threshold=1.5)
+QUICK = Learning(
+    (Stage(0.3, 4000, (0, 30)),), functions=12, batch=2, threshold=1.5, fit=Settings(repair=False)
+)
 TOML = "functions = 12\n[[schedule]]\ntime = 0.1\ntemperature = 300\n"
 
 
@@ -61,6 +72,7 @@ def test_the_example_learns_a_liquid(tmp_path):
     schedule = (Stage(1.5, (1500, 3000), 0),)
     outcome = runpy.run_path(EXAMPLES / "copper.py")["learn_copper"](tmp_path, schedule)
     assert outcome.status == "passed" and outcome.labels < 60
+    assert load_model(outcome.model).record["stability"]["failed"] == []
     atoms = bulk("Cu", cubic=True).repeat((3, 2, 2))
     atoms.calc = MBSGCalculator(outcome.model)
     start = atoms.get_scaled_positions(wrap=False)

@@ -15,10 +15,17 @@ from ase.calculators.mixing import SumCalculator
 from ase.constraints import FixAtoms, FixBondLengths, FixCartesian
 from ase.io.espresso import read_fortran_namelist
 
-from mbpot import InputError, Learning, Stage, learn, read_frames
+from mbpot import InputError, Learning, Settings, Stage, learn, read_frames
 from mbpot.active.oracle import labelled
 
-HOT = Learning((Stage(0.3, 4000),), functions=12, batch=2, threshold=1.1, max_labels=10)
+HOT = Learning(
+    (Stage(0.3, 4000),),
+    functions=12,
+    batch=2,
+    threshold=1.1,
+    max_labels=10,
+    fit=Settings(repair=False),
+)
 
 
 class Literal(Calculator):

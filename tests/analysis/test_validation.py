@@ -49,7 +49,7 @@ def model(silicon):
 
 def test_copper_of_mishin():
     """The known values of the EAM1 potential that LAMMPS ships."""
-    found = findings("fcc", "Cu", eam("Cu_mishin1.eam.alloy", "Cu"), PARTS[:-1])
+    found = findings("fcc", "Cu", eam("Cu_mishin1.eam.alloy", "Cu"), PARTS[:-2])
     tight = {"a": 3.615, "C11": 169.9, "C12": 122.6, "C44": 76.2, "phonon_max": 7.82}
     tight |= {"vacancy": 1.272, "surface_100": 1.345, "surface_110": 1.475, "surface_111": 1.239}
     loose = {"B": 138.3, "vacancy_migration": 0.689, "interstitial_100": 3.063}

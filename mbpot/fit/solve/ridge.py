@@ -96,7 +96,7 @@ class Ridge:
 
     def loss(self, scaled: Floats, penalty: float) -> float:
         """With the penalty, and no less than its rounding errors."""
-        loss = misfit(self.total, scaled) + scaled**2 @ self.diagonal(penalty)
+        loss = misfit(self.total, scaled) + float(scaled**2 @ self.diagonal(penalty))
         return max(loss, 1e-12 * self.total[-1, -1], 1e-300)
 
     def admit(
