@@ -115,7 +115,8 @@ def write_card(name: str, folder: Path) -> Path:
         f"- It lacks {material.lacks}. Values for these are extrapolations.",
         f"- The repulsive core takes over below {facts['core below']}.",
         f"- One-body energies: {facts['one-body']}.",
-        f"- Stability checks, with random relaxations and {picoseconds:.1f} ps at {material.hot:.0f} K (closest approach "
+        f"- Stability checks, with random relaxations and {picoseconds:.1f} ps at "
+        f"{material.hot:.0f} K (closest approach "
         f"{values['md_shortest']:.2f} Å): {'; '.join(validation.warnings) or 'no warnings'}.",
         "## Refit",
         f"```sh\npython potentials/refit.py {name}\n```",

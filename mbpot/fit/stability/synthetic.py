@@ -26,7 +26,7 @@ from mbpot.scoring.counts import ENERGY, STRESS, atom_counts, composition, energ
 # An energy is trusted to this share of the binding energy, plus this share of its height.
 TOLERANCE, SHARE_OF_HEIGHT = 0.015, 0.2
 KIND_WEIGHTS = np.array([1, 0.003, 0.001])  # holes are a matter of energies
-LONE_WEIGHT = 6000  # which holds the cohesive energy to within a tenth
+LONE_WEIGHT = 1e5  # which holds the cohesive energy to within a tenth
 MARGIN = 0.03  # in binding energies: no label lies nearer to the hull, or errors would dig holes
 TOO_LOW = 1.5  # tolerances below its label, a structure from a hunt joins the synthetic frames
 PRIOR_ATOMS = 1200  # of the data: plenty for a few numbers
