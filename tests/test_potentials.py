@@ -29,7 +29,7 @@ def test_all_are_shipped_and_small():
 @pytest.mark.parametrize("name", NAMES)
 def test_card_belongs_to_the_file(name):
     model, card = load_model(name), (FOLDER / f"{name}.md").read_text(encoding="utf-8")
-    assert f"Functions: {len(model.basis)}," in card
+    assert f"Functions: {len(model.basis)};" in card
     assert cell_text(model.record["errors"]["test"]["all"]["forces"]["mae"]) in card
 
 

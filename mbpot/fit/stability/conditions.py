@@ -1,4 +1,4 @@
-"""Two things that the data's own frames leave open: their pressure, and each atom's energy."""
+"""What the data's own frames leave open: their pressure, their cohesion, each atom's energy."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +10,7 @@ from mbpot import ranks
 from mbpot.arrays import Floats
 from mbpot.basis.basis import Basis
 from mbpot.data.frame import Frame
+from mbpot.data.periodic_table import COHESIVE_ENERGIES
 from mbpot.engine.design import Design, batches
 from mbpot.fit.solve.ridge import Ridge
 from mbpot.fit.stability.synthetic import Synthetic
@@ -21,12 +22,19 @@ HELD = 1e7  # the mean virial's weight: a miss of 1 meV/atom, or 0.01 GPa, count
 # The share of the loss that calming the atoms may cost: for each element, since each is one more
 # way to shift energy between atoms, and at most.
 CALM, MOST_CALM = 0.005, 0.02
+# An element's cohesive energy is brought to within this share, for at most this share of the loss.
+# The last tenth would cost as much again.
+COHESION, COHESION_ALLOWANCE = 0.09, 0.12
 
 
 def conditioned(synthetic: Synthetic, ridge: Ridge, model: Model, penalty: float) -> Ridge:
-    """The ridge with both conditions. `model` is any fit to the same data."""
+    """The ridge with all three conditions. `model` is any fit to the same data."""
     scale, basis = np.outer(ridge.scale, ridge.scale), ridge.basis
     ridge = replace(ridge, total=ridge.total + scale * _pressure_gram(synthetic, basis, model))
+    if (lone := scale * _cohesion_gram(synthetic, model, len(scale))).any():
+        firm = ridge.loss(ridge.solve(ridge.total, penalty)[0], penalty) / COHESION**2
+        weight = min(ridge.admit(lone, penalty, COHESION_ALLOWANCE, firm)[0], 10 * firm)
+        ridge = replace(ridge, total=ridge.total + ranks.agreed(weight) * lone)
     calm = scale * _calm_gram(synthetic.terrain.survey.sample, basis)
     weight, _ = ridge.admit(calm, penalty, min(CALM * len(basis.numbers), MOST_CALM))
     return replace(ridge, total=ridge.total + ranks.agreed(weight) * calm)
@@ -52,6 +60,17 @@ def _pressure_gram(synthetic: Synthetic, basis: Basis, model: Model) -> Floats |
     row = np.hstack(list(virials)).reshape(-1, len(frames), 6)[..., :3].sum((1, 2)) / (3 * atoms)
     row[-1] = kT - synthetic.pressure * GPa * sum(f.volume for f in frames) / atoms - row[-1]
     return HELD * np.outer(row, row)
+
+
+def _cohesion_gram(synthetic: Synthetic, model: Model, size: int) -> Floats:
+    """The lone atoms of the elements that the data has in pure form, in cohesive energies."""
+    points, lone = synthetic.terrain.hull.points, synthetic.prior.bare.one_body
+    cohesive, rows = COHESIVE_ENERGIES[list(model.basis.numbers)], np.eye(len(lone), size)
+    target = np.clip(model.one_body, lone - COHESION * cohesive, lone + COHESION * cohesive)
+    rows[:, -1] = target - synthetic.zeros
+    is_pure = (points[points[:, -1] == 0, :-2] == 1).any(axis=0)
+    rows = (rows / cohesive[:, None])[is_pure & np.isfinite(synthetic.zeros)]
+    return rows.T @ rows
 
 
 def _calm_gram(frames: Sequence[Frame], basis: Basis) -> Floats:

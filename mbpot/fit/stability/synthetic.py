@@ -26,7 +26,7 @@ from mbpot.scoring.counts import ENERGY, STRESS, atom_counts, composition, energ
 # An energy is trusted to this share of the binding energy, plus this share of its height.
 TOLERANCE, SHARE_OF_HEIGHT = 0.015, 0.2
 KIND_WEIGHTS = np.array([1, 0.003, 0.001])  # holes are a matter of energies
-LONE_WEIGHT = 1e5  # which holds the cohesive energy to within a tenth
+LONE_WEIGHT = 6000  # so that a lone atom, though far above the hull, counts as many frames
 MARGIN = 0.03  # in binding energies: no label lies nearer to the hull, or errors would dig holes
 TOO_LOW = 1.5  # tolerances below its label, a structure from a hunt joins the synthetic frames
 PRIOR_ATOMS = 1200  # of the data: plenty for a few numbers
@@ -39,6 +39,7 @@ class Synthetic(NamedTuple):
     prior: Prior
     crystals: Sequence[Frame]  # the data's lowest frames
     pressure: float | None  # GPa, that the data is taken to have on average
+    zeros: Floats  # (elements,) what the fit corrects to one-body energies; NaN for given ones
 
     def cover(self, atoms: int) -> list[Frame]:
         terrain, rng = self.terrain, np.random.default_rng(atoms)
@@ -99,7 +100,8 @@ def synthetic_for(problem: Problem, survey: Survey, core: Core, progress: Progre
     space = empty_basis(survey, core, cutoff_ladder(survey)[-2:-1])
     bare = Model(space.with_functions([Function(2, (Bond(0, 0),), 0)]), np.zeros(1), lone)
     prior = _lifted_prior(problem.sample(PRIOR_ATOMS), terrain, bare, pressure)
-    return Synthetic(terrain, ranks.agreed(prior), _crystals(problem, terrain), pressure)
+    zeros = np.where(problem.is_fixed, np.nan, problem.one_body)
+    return Synthetic(terrain, ranks.agreed(prior), _crystals(problem, terrain), pressure, zeros)
 
 
 def _lifted_prior(sample: Problem, terrain: Terrain, bare: Model, pressure: float | None) -> Prior:
