@@ -186,6 +186,7 @@ def test_the_census_weighs_bodies_as_the_engine_does(shape):
 def test_tables_by_shape_from_a_file(tmp_path):
     (path := tmp_path / "s.toml").write_text(
         'descriptors = ["distances"]\ndegree = { 2 = 4, 3 = 1 }\ncutoffs = { 2 = 4.0, 3 = 2 }'
+        "\nrepair = false"
     )
     model = fit_model(molecules(20), read_settings(path))
     found = {(f.shape, model.basis.shells[f.shell].cutoff.max()) for f in model.basis.functions}
