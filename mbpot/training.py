@@ -68,7 +68,7 @@ def train(
     model, compared = _scored(finish(task, default), sets, settings)
     if ranks.is_first():
         save_model(model, output)
-        _write_holes(model, output)
+        _write_holes(model, output, progress)
         for suffix in (".report.html", ".report.json"):  # they describe the model that is gone
             with suppress(OSError):  # then writing the new report fails too, and says so
                 output.with_suffix(suffix).unlink()
@@ -88,13 +88,16 @@ def train(
     return Trained(model, models, page)
 
 
-def _write_holes(model: Model, output: Path) -> None:
-    """The structures to label, if the model fails its stability test."""
-    path = output.with_suffix(HOLES)
-    if holes := holes_of(model.record):
+def _write_holes(model: Model, output: Path, progress: Progress) -> None:
+    """The structures to label, if the model fails. An older fit's go, unless they have labels."""
+    path, holes = output.with_suffix(HOLES), holes_of(model.record)
+    if path.is_file() and b"energy=" in path.read_bytes().lower():
+        if holes:
+            progress.say(f"warning: {path} has labels and is kept: rename it, and fit again")
+    elif holes:
         write_frames([Frame.of(atoms, group="hole") for atoms in holes], path)
-    elif path.is_file() and "energy=" not in path.read_text(encoding="utf-8", errors="replace"):
-        path.unlink()  # an older fit's, unless the user has put labels into it
+    elif path.is_file():
+        path.unlink()
 
 
 def _write_front(

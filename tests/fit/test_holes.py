@@ -111,6 +111,12 @@ def test_a_model_that_fails_is_no_success(silicon, monkeypatch, tmp_path, capsys
     assert set(read(tmp_path / "m.holes.extxyz").symbols) == {"Si"}
     assert load_model(tmp_path / "m.mbsg").record["stability"]["failed"]
 
+    with_labels = "1\nenergy=-1.0\nSi 0 0 0\n"
+    (tmp_path / "m.holes.extxyz").write_text(with_labels)
+    with pytest.raises(SystemExit):
+        main()
+    assert (tmp_path / "m.holes.extxyz").read_text() == with_labels
+
 
 def test_lone_atoms_follow_experiment_unless_the_data_has_them():
     frames, crystal = alloys(20, ["Cu"]), bulk("Cu", a=3.59)

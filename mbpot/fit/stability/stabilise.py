@@ -21,7 +21,7 @@ from mbpot.model.model import Model
 
 COVER_ATOMS, ATOMS_PER_FUNCTION = 1500, 2  # so that no basis can learn the cover by heart
 FUNCTIONS_PER_STEP = 700  # a larger model has more room for holes, and its hunts more batches
-HUNTS = 16  # at most; InP, which has no thermal motion, takes about 14
+HUNTS = 16  # at most: twice what InP takes, which has no thermal motion
 REHEARSED_ATOMS, REHEARSED_HUNTS = 15_000, 3  # which make about as many atoms of synthetic frames
 NEAR_MISS = 0.5  # of the depth of a hole
 # After so many failed hunts the wall moves in, which costs no accuracy. After each further one,
