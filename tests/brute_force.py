@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.special import eval_chebyt, eval_hermitenorm, eval_laguerre, eval_legendre, sph_harm_y
 from sympy.physics.wigner import clebsch_gordan
 
-from mbpot.basis.angles import LEARNED, Bond
+from mbpot.basis.angles import EMBEDDED, LEARNED, Bond
 
 # For each bond of a shape: the bond at whose end it starts, or None for the centre.
 TREES = {
@@ -109,7 +109,8 @@ def atom_energies(model, atoms):
         # Only an atom's own sums have one: those that it only sends do not.
         own = {
             b.shell
-            for f in basis.angles
+            for f in basis.evaluated
+            if f.shape != EMBEDDED
             for b, parent in zip(f.bonds, TREES[f.shape], strict=True)
             if parent is None
         }
@@ -150,12 +151,16 @@ def atom_energies(model, atoms):
         ]
         return sum(np.bincount(members[:, k], values, len(atoms)) for k in roots) / len(roots) ** 2
 
-    of_angles, of_distances = np.split(model.coefficients, [len(basis.angles)])
-    for function, coefficient in zip(basis.distances, of_distances, strict=True):
-        energies += coefficient * distance_values(function)
-    for function, coefficient in zip(basis.angles, of_angles, strict=True):
+    @cache
+    def angle_values(function):
+        if function.shape == EMBEDDED:
+            inputs, weights, biases = basis.embedding
+            x = biases[function.unit, element] + weights[function.unit] @ [
+                *map(angle_values, inputs)
+            ]
+            return basis.weights[function.centre, element] * np.exp(np.arcsinh(x)) / 2
         centres, bodies = np.arange(len(atoms)), np.zeros((len(atoms), 0), int)
-        value = coefficient * basis.weights[function.centre, element]
+        value = basis.weights[function.centre, element]
         for bond, parent in zip(function.bonds, TREES[function.shape], strict=True):
             factor = radial(bond)
             start = centres if parent is None else j[bodies[:, parent]]
@@ -165,5 +170,7 @@ def atom_energies(model, atoms):
         directions = (d / r[:, None])[bodies]
         cosines = directions @ directions.transpose(0, 2, 1)
         value *= angular([bond.l for bond in function.bonds], function.L, cosines)
-        np.add.at(energies, centres, value)
-    return energies
+        return np.bincount(centres, value, len(atoms))
+
+    values = [*map(angle_values, basis.angles), *map(distance_values, basis.distances)]
+    return energies + model.coefficients @ np.reshape(values, (-1, len(atoms)))

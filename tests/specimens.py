@@ -5,14 +5,23 @@ from ase import Atoms
 
 from mbpot import MBSGCalculator, Model
 from mbpot.basis import trees
-from mbpot.basis.angles import LEARNED, SHAPES, Bond, bond_count, functions_of
+from mbpot.basis.angles import (
+    LEARNED,
+    SHAPES,
+    STARS,
+    Bond,
+    Function,
+    bond_count,
+    functions_of,
+    unit_function,
+)
 from mbpot.basis.basis import Basis, ordered
 from mbpot.basis.distances import DistanceFunction, spelled
+from mbpot.basis.embedding import Embedding
 from mbpot.basis.radial import Core, Shell, orthonormal_recurrence
 from mbpot.model.wall import Wall
 
 NUMBERS = (8, 14, 42)
-STARS = (2, 3, 42, 53)
 
 
 def random_distance_functions(rng, shape, count, elements):
@@ -29,7 +38,10 @@ def random_distance_functions(rng, shape, count, elements):
 def random_model(
     seed=0, shapes=tuple(SHAPES), per_shape=8, numbers=NUMBERS, highest=3, bodies_per_shape=0
 ):
-    """Two shells with learned channels, three weightings, a wall, and unlike element pairs."""
+    """Two shells with learned channels, three weightings, a wall, and unlike element pairs.
+
+    With all the stars among its shapes, it has an embedding too.
+    """
     rng = np.random.default_rng(seed)
     count = len(numbers)
 
@@ -62,8 +74,18 @@ def random_model(
     core = Core(pairs(1.7, 2.1), pairs(0.3, 0.5))
     for shape in shapes:
         functions.update(random_distance_functions(rng, shape, bodies_per_shape, count))
-    basis = Basis(numbers, core, shells, weights, tuple(ordered(functions)))
-    scales = [0.3 ** bond_count(f.shape) for f in basis.functions]
+    embedding = None
+    if per_shape and set(STARS) <= set(shapes):
+        stars = [f for f in ordered(functions) if isinstance(f, Function) and f.shape in STARS]
+        inputs = tuple(
+            g for f in stars[::2] for g in functions_of(f.shape, f.bonds) if not g.centre
+        )
+        unit_weights = rng.normal(size=(11, len(inputs))) * [0.3 ** len(f.bonds) for f in inputs]
+        embedding = Embedding(inputs, unit_weights, rng.normal(size=(11, count)))
+        functions.update(unit_function(*pair) for pair in [(0, 0), (0, 2), (3, 1), (9, 0), (10, 1)])
+        functions.update(f._replace(centre=c) for f in stars[-3:] for c in range(3))
+    basis = Basis(numbers, core, shells, weights, tuple(ordered(functions)), embedding=embedding)
+    scales = [0.3 ** (bond_count(f.shape) if f.shape in SHAPES else 1) for f in basis.functions]
     coefficients, wall = rng.normal(size=len(basis)) * scales, Wall(np.array([2.0, 3.0]), 0.02)
     return Model(basis, coefficients, rng.uniform(-9, -1, count), wall=wall)
 

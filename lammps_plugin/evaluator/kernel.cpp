@@ -62,6 +62,7 @@ constexpr int REGISTERS = VECTOR_REGISTERS;
 #include "steps/expand.h"
 #include "steps/bonds.h"
 #include "steps/branches.h"
+#include "steps/embedding.h"
 #include "steps/gradients.h"
 #include "scatter.h"
 #include "grades.h"
@@ -90,6 +91,7 @@ class VectorKernel final : public Kernel {
         expander_(plan),
         bonds_(plan),
         branches_(plan),
+        units_(plan),
         bodies_(plan),
         local_(plan, false),
         sent_(plan, true) {
@@ -126,10 +128,12 @@ class VectorKernel final : public Kernel {
       bonds_.sum(local_, values());
       values()[0] = Simd<Real>::splat(1);
       branches_.contract(plan_.forward, values(), true);
+      units_.embed(centre, values());
       if (!plan_.bodies.kinds.empty()) energy += bodies_.evaluate(system, atoms, tally);
       if (tally.grades)
         grade<Real>(plan_, centre, values(), atoms, bodies_.projections(), tally.grades);
       energy += branches_.dot(centre, values());
+      units_.pull(values(), values() + plan_.size);
       branches_.contract(plan_.reverse, values(), false);
 
       const double one_body = tally.with_one_body ? plan_.one_body[0][centre] : 0;
@@ -174,6 +178,7 @@ class VectorKernel final : public Kernel {
   const Expander<Real> expander_;
   const Bonds<Real> bonds_;
   const Branches<Real> branches_;
+  const Units<Real> units_;
   Bodies<Real> bodies_;
   Slots<Real> local_, sent_;
   Buffer<Real> values_;  // the plan's values, then their adjoints

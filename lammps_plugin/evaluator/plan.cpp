@@ -10,7 +10,7 @@ namespace mbsg {
 namespace {
 
 constexpr int MAX_ELEMENTS = 118, MAX_SWEEPS = 64, MAX_CHANNELS = 4096;
-constexpr int MAX_VALUES = 1 << 20, MAX_SENT = 4096;
+constexpr int MAX_VALUES = 1 << 20, MAX_SENT = 4096, MAX_UNITS = 256;
 constexpr int MAX_CUBICS = 1 << 24;  // single precision counts exactly up to here
 
 std::vector<std::string> words(const std::string &text) {
@@ -28,6 +28,7 @@ Plan::Plan(const Tables &file) : elements(words(file.text("elements"))) {
   const std::vector<std::string> listed = words(file.text("terms"));
   std::set<std::string> terms(listed.begin(), listed.end());
   const bool has_bodies = terms.erase("distances"), has_wall = terms.erase("wall");
+  const bool has_embedding = terms.erase("embedding");
   if (terms.erase("learned")) read_splines(file);
   file.require(terms.erase("angles") && terms.empty(), "list of terms");
   baseline = file.text("baseline");
@@ -48,6 +49,7 @@ Plan::Plan(const Tables &file) : elements(words(file.text("elements"))) {
   read_sweeps(file);
   read_products(file);
   read_dots(file);
+  if (has_embedding) read_embedding(file);
   if (has_wall) read_walls(file);
   if (has_bodies) bodies = BodyPlan(file, count);
   cutoff = std::max(cutoff, bodies.reach);
@@ -181,6 +183,23 @@ void Plan::read_dots(const Tables &file) {
     for (int s = dot.terms.first; s < dot.terms.stop; ++s)
       sources.push_back(source_rows.get(s, 0, 0, size - width));
     dots.push_back(dot);
+  }
+}
+
+void Plan::read_embedding(const Tables &file) {
+  const Indices starts(file, "embedded", 3), rows(file, "inputs", 3);
+  file.table("plan.embedded", 3, 1);
+  embedding.biases = file.table("plan.biases", element_count());
+  const int units = embedding.biases.rows, inputs = rows.rows();
+  file.require(units > 0 && units <= MAX_UNITS && units % UNIT_TILE == 0, "plan.biases");
+  embedding.first_input = starts.get(0, 0, 0, size - inputs);
+  embedding.first_unit = starts.get(0, 1, 0, size - units);
+  embedding.first_slope = starts.get(0, 2, 0, size - units);
+  embedding.weights = file.table("plan.unit_weights", UNIT_TILE, units / UNIT_TILE * inputs);
+  for (int f = 0; f < inputs; ++f) {
+    const int width = rows.width(f, 2);
+    embedding.inputs.push_back(
+        {rows.get(f, 0, 0, size - width), rows.get(f, 1, 0, size - width), width});
   }
 }
 

@@ -13,6 +13,7 @@ constexpr int MAX_L = 8;
 constexpr int NO_FAR = -1;
 constexpr int LISTED = -1;  // in place of the orders of a coupling that lists its entries
 constexpr int MAX_PROBES = 128;
+constexpr int UNIT_TILE = 8;  // units that are worked out together
 
 struct Sum {
   int channel, far, target;
@@ -46,6 +47,17 @@ struct Wall {
   double onset, strength;
 };  // strength · max(0, values[density] / onset - 1)⁵
 
+struct Input {
+  int left, right, width;
+};  // a dot product that the units read
+
+// Empty if the model has none.
+struct Embedding {
+  int first_input = 0, first_unit = 0, first_slope = 0;  // among the values
+  std::vector<Input> inputs;
+  Table weights, biases;
+};
+
 // One pass over the neighbours within a shell's cutoff.
 struct Sweep {
   bool is_sent;  // its sums are for the neighbours' hops
@@ -78,6 +90,7 @@ struct Plan {
   std::vector<Entry> entries;
   std::vector<int> sources;
   std::vector<Wall> walls;
+  Embedding embedding;
   BodyPlan bodies;
 
   // For the extrapolation grade; empty if the model has none.
@@ -92,6 +105,7 @@ struct Plan {
   void read_sweeps(const Tables &file);
   void read_products(const Tables &file);
   void read_dots(const Tables &file);
+  void read_embedding(const Tables &file);
   void read_walls(const Tables &file);
   void read_grade(const Tables &file);
 };

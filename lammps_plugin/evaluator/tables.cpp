@@ -11,7 +11,7 @@
 namespace mbsg {
 namespace {
 
-constexpr char NEWEST = '4';  // each version adds to the one before
+constexpr char NEWEST = '5';  // each version adds to the one before
 constexpr std::size_t MAX_BYTES = std::size_t(256) << 20;
 
 struct Line {

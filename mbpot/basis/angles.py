@@ -3,6 +3,7 @@
 bond    A[b](i)     = Σ_j R_b(r_ij) Y_l(u_ij)
 couple  T[a,b,L](i) = (A[a](i) × A[b](i))_L
 hop     H[a,b,L](i) = Σ_j (R_a(r_ij) Y_l(u_ij) × A[b](j))_L
+unit    a scalar of `mbpot.basis.embedding`
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,8 @@ import numpy as np
 
 from mbpot.basis.harmonics import MAX_L, coupling
 
-ONE, BOND, COUPLE, HOP = "one", "bond", "couple", "hop"
+ONE, BOND, COUPLE, HOP, UNIT = "one", "bond", "couple", "hop", "unit"
+EMBEDDED, NO_UNIT = 1, -1  # in place of a shape, since a unit has no bodies; and of a unit
 LEARNED = -1  # in place of a weighting
 BONDS_IN = {ONE: 0, BOND: 1, COUPLE: 2, HOP: 2}
 
@@ -27,6 +29,7 @@ SHAPES = {
     52: (COUPLE, HOP),  # fork
     53: (COUPLE, COUPLE),  # star
 }
+STARS = tuple(shape for shape, kinds in SHAPES.items() if HOP not in kinds)
 
 
 class Bond(NamedTuple):
@@ -47,6 +50,7 @@ class Branch(NamedTuple):
     kind: str
     L: int
     bonds: tuple[Bond, ...]
+    unit: int = NO_UNIT
 
 
 class Function(NamedTuple):
@@ -56,9 +60,12 @@ class Function(NamedTuple):
     bonds: tuple[Bond, ...]
     L: int
     centre: int = 0
+    unit: int = NO_UNIT
 
     @property
     def branches(self) -> tuple[Branch, Branch]:
+        if self.shape == EMBEDDED:
+            return Branch(ONE, 0, ()), Branch(UNIT, 0, (), self.unit)
         left, right = SHAPES[self.shape]
         split = BONDS_IN[left]
         return Branch(left, self.L, self.bonds[:split]), Branch(right, self.L, self.bonds[split:])
@@ -72,6 +79,17 @@ class Function(NamedTuple):
     def element_degree(self) -> int:
         """How many of the body's atoms the function tells apart by element."""
         return (self.centre > 0) + sum(bond.weighting > 0 for bond in self.bonds)
+
+
+def unit_function(unit: int, centre: int = 0) -> Function:
+    return Function(EMBEDDED, (), 0, centre, unit)
+
+
+def on_centre(function: Function, centre: int) -> list[Function]:
+    """The functions of the same bonds, or the same unit, with another centre weighting."""
+    if function.shape == EMBEDDED:
+        return [unit_function(function.unit, centre)]
+    return functions_of(function.shape, function.bonds, centre)
 
 
 def bond_count(shape: int) -> int:

@@ -9,18 +9,21 @@ from ase.data import chemical_symbols
 
 from mbpot.arrays import Floats, Ints
 from mbpot.basis import trees
-from mbpot.basis.angles import LEARNED, Bond, Function
+from mbpot.basis.angles import EMBEDDED, LEARNED, NO_UNIT, Bond, Function
 from mbpot.basis.distances import DistanceFunction
 from mbpot.basis.elements import element_indices
+from mbpot.basis.embedding import Embedding
 from mbpot.basis.polynomials import Family
 from mbpot.basis.radial import Core, Shell
 
 AnyFunction = Function | DistanceFunction
 
 
-def place(function: AnyFunction) -> tuple[bool, AnyFunction]:
-    """The key to sort by: a basis lists its `angles` functions first."""
-    return isinstance(function, DistanceFunction), function
+def place(function: AnyFunction) -> tuple[bool, int, AnyFunction]:
+    """The key to sort by: `angles` first, with its units last, and then `distances`."""
+    if isinstance(function, DistanceFunction):
+        return True, NO_UNIT, function
+    return False, function.unit, function
 
 
 def ordered(functions: Iterable[AnyFunction]) -> list[AnyFunction]:
@@ -38,6 +41,7 @@ class Basis:
     weights: Floats  # (weightings, elements); row 0 is all ones
     functions: tuple[AnyFunction, ...] = ()
     family: Family = field(default_factory=Family)  # of the `distances` functions
+    embedding: Embedding | None = None  # the units on offer
 
     @property
     def outline(self) -> str:
@@ -65,13 +69,22 @@ class Basis:
         return [f for f in self.functions if isinstance(f, DistanceFunction)]
 
     @cached_property
+    def embedding_in_use(self) -> Embedding | None:
+        return self.embedding if any(f.shape == EMBEDDED for f in self.angles) else None
+
+    @cached_property
+    def evaluated(self) -> list[Function]:
+        """Those of `angles`, and the inputs of their units."""
+        return [*self.angles, *(self.embedding_in_use.inputs if self.embedding_in_use else ())]
+
+    @cached_property
     def learned_bonds(self) -> list[Bond]:
-        return sorted({b for f in self.angles for b in f.bonds if b.weighting == LEARNED})
+        return sorted({b for f in self.evaluated for b in f.bonds if b.weighting == LEARNED})
 
     @cached_property
     def swept_shells(self) -> list[int]:
         """Those of `angles`, longest first. Never empty, since the core needs neighbours too."""
-        used = {bond.shell for function in self.angles for bond in function.bonds}
+        used = {bond.shell for function in self.evaluated for bond in function.bonds}
         return self._longest_first(used or {min((f.shell for f in self.distances), default=0)})
 
     @property
@@ -103,15 +116,18 @@ class Basis:
         return np.flatnonzero([f in wanted for f in self.functions])
 
     def trimmed(self) -> Basis:
-        """The same functions, without the shells and learned channels that none of them uses."""
+        """The same functions, without the shells, channels and embedding that none of them uses."""
         used = sorted(self.shells_in_use)
-        angles = [
-            f._replace(bonds=tuple(b._replace(shell=used.index(b.shell)) for b in f.bonds))
-            for f in self.angles
-        ]
+
+        def moved(f: Function) -> Function:
+            return f._replace(bonds=tuple(b._replace(shell=used.index(b.shell)) for b in f.bonds))
+
+        if embedding := self.embedding_in_use:
+            embedding = embedding._replace(inputs=tuple(map(moved, embedding.inputs)))
         distances = [f._replace(shell=used.index(f.shell)) for f in self.distances]
         shells = tuple(self._trimmed_shell(k) for k in used)
-        return replace(self, shells=shells, functions=(*angles, *distances))
+        functions: tuple[AnyFunction, ...] = (*map(moved, self.angles), *distances)
+        return replace(self, shells=shells, functions=functions, embedding=embedding)
 
     def _trimmed_shell(self, k: int) -> Shell:
         used = {b[:2] for b in self.learned_bonds if b.shell == k}

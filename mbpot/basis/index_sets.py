@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
-from mbpot.basis.angles import LEARNED, Bond, Function, bond_count, functions_of
+from mbpot.basis.angles import LEARNED, Bond, Function, bond_count, functions_of, on_centre
 from mbpot.basis.distances import DistanceFunction
 from mbpot.basis.harmonics import MAX_L
 from mbpot.basis.radial import MAX_POLYNOMIALS
@@ -66,7 +66,7 @@ def total_degree(degrees: Mapping[int, int], weightings: int = 1, shell: int = 0
 
 def with_contrasts(functions: Iterable[Function], weightings: int) -> Iterator[Function]:
     """Functions that ignore the elements, each also with one contrast on any one of its atoms."""
-    for (shape, bonds, _, _), weighting in product(functions, range(weightings)):
+    for (shape, bonds, *_), weighting in product(functions, range(weightings)):
         yield from functions_of(shape, bonds, weighting)
         for k, bond in enumerate(bonds):
             marked = bond._replace(weighting=weighting)
@@ -78,10 +78,10 @@ def neighbours(function: Function, shells: Sequence[int], weightings: int) -> It
 
     Some may name a learned channel that their shell lacks.
     """
-    shape, bonds, _, centre = function
+    shape, bonds, _, centre, _ = function
     for other in range(weightings):
-        yield from functions_of(shape, bonds, other)
-    for changed in _changed_bonds(bonds, shells, weightings):
+        yield from on_centre(function, other)
+    for changed in _changed_bonds(bonds, shells, weightings) if bonds else ():
         yield from functions_of(shape, changed, centre)
     for grown, place in _GROWN.get(shape, ()):
         for shell, turned in product({bond.shell for bond in bonds}, (bonds, bonds[::-1])):

@@ -18,6 +18,7 @@ PARENTS = {  # of atoms 1, 2, ...
     53: (0, 0, 0, 0),
 }
 NAMES = {
+    1: "units of the embedding",
     2: "pairs",
     3: "triples",
     41: "4-body snakes",

@@ -91,7 +91,10 @@ class Design:
     ) -> Floats:
         system = system_of_frames(frames, self.basis.numbers, self._cutoff)
         # Both branches of a function may rest on one sum, and then each needs an adjoint of it.
-        scratch = new_scratch(self._sums, sizes := self._products.sizes, system, int(sizes[0, 0]))
+        # A unit's derivatives follow those.
+        scratch = new_scratch(
+            self._sums, sizes := self._products.sizes, system, 2 * int(sizes[0, 0])
+        )
         atoms, first = len(system.sites), spare + -spare % LANES
         after_angles, core = first + len(self._leaves.functions), first + len(self.basis)
         out = Target(new_matrix(rows, core + 1), first, energy_row, virial_row)

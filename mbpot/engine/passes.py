@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mbpot.arrays import Floats, Ints
 from mbpot.engine.bonds import pull, sum_bonds
 from mbpot.engine.branches import contract, dot
+from mbpot.engine.embedding import embed, pull_units
 from mbpot.engine.expand import expand
 from mbpot.engine.jit import inlined, kernel, step
 from mbpot.engine.lanes import Pointer, pointer, registers, splat
@@ -58,6 +59,18 @@ def forward(
     values = pointer(scratch.values)
     values[0] = splat(1.0)
     contract(products, products.forward, products.steps, values, True)
+    embed(products, system.elements[atoms[0]], values)
+
+
+@step
+def reverse(
+    products: Products, dots: Dots, centre: int, values: Pointer, energies: Pointer
+) -> None:
+    """From the branches to the energy, and to the adjoints of the sums."""
+    size = products.sizes[0, 0]
+    dot(dots, centre, values, size, energies)
+    pull_units(products, values, values + size)
+    contract(products, products.reverse, products.steps, values, False)
 
 
 @step
@@ -99,8 +112,7 @@ def evaluate(
         atoms = blocks[b]
         clear(1, energies)
         forward(sums, products, system, atoms, sent, scratch, energies)
-        dot(dots, system.elements[atoms[0]], values, size, energies)
-        contract(products, products.reverse, products.steps, values, False)
+        reverse(products, dots, system.elements[atoms[0]], values, energies)
         _backward(sums, values + size, atoms, scratch, False, tally)
         if sent.shape[1]:
             return_far(0, sent.shape[1], scratch, _longest_hop(sums), tally.returned, 0)

@@ -5,12 +5,14 @@ its own, over its few leaves. The core, which has no coefficient, fills the colu
 """
 
 from mbpot.arrays import Floats, Ints
+from mbpot.basis.angles import NO_UNIT
 from mbpot.engine.bonds import turn
 from mbpot.engine.branches import contract
+from mbpot.engine.embedding import pull_unit
 from mbpot.engine.expand import expand
 from mbpot.engine.jit import kernel, step, unrolled
-from mbpot.engine.lanes import LANES, Pointer, pointer, registers
-from mbpot.engine.neighbours import System
+from mbpot.engine.lanes import LANES, Pointer, pointer, registers, scalars
+from mbpot.engine.neighbours import NO_ATOM, System
 from mbpot.engine.passes import forward
 from mbpot.engine.scatter import gradients, return_far
 from mbpot.engine.slots import HARMONICS, RADIAL, TORQUE, Scratch, slots_of, sweeps_of
@@ -23,7 +25,7 @@ from mbpot.engine.tiles import (
     fetch_ahead,
     list_neighbours,
 )
-from mbpot.engine.vectors import clear, inner, load_rows
+from mbpot.engine.vectors import clear, copy, inner, load_rows
 from mbpot.model.layout import NO_FAR
 from mbpot.model.leaves import Leaves
 from mbpot.model.plan import Products, Sums
@@ -33,10 +35,9 @@ from mbpot.model.plan import Products, Sums
 def _pull_leaf(
     width: int, leaf: Ints, source: Pointer, weight: float, sums: Sums, scratch: Scratch
 ) -> None:
-    """Add one sum's gradient to the slots. Its adjoint is `weight` times `source`."""
+    """Add one sum's gradient to the slots. Only the far adjoint gets the centre's `weight`."""
     (sweep, channel, far, _), adjoint = leaf, registers()
-    for m in range(width):
-        adjoint[m] = weight * source[m]
+    copy(width, source, adjoint)
     about_x, about_y, about_z = registers(), registers(), registers()
     turn(width, sums.harmonics, adjoint, about_x, about_y, about_z)
     slots, used = slots_of(scratch, sweep)
@@ -47,7 +48,7 @@ def _pull_leaf(
         r, dr, r_bar = slot[field], slot[field + 1], inner(width, adjoint, y)
         tx, ty, tz = inner(width, about_x, y), inner(width, about_y, y), inner(width, about_z, y)
         if far != NO_FAR:
-            slot[scratch.far + sent + far] = r_bar * r
+            slot[scratch.far + sent + far] = weight * r_bar * r
             r, dr = r * slot[scratch.far + far], dr * slot[scratch.far + far]
         slot[RADIAL] += r_bar * dr
         if width > 1:
@@ -82,22 +83,25 @@ def _derivatives(
         if sweep == len(sums.sweeps):
             continue
         fetch_ahead(listed, f, out)
-        first, stop = plan.spans[side, f]
-        if not is_sent:
+        (first, stop), weight = plan.spans[side, f], 1.0
+        if not is_sent and f < len(plan.functions):
+            weight = sums.weights[plan.functions[f, 3], centre]
+            if plan.units[f] != NO_UNIT:
+                pull_unit(products, plan.units[f], values, values + plan.of_unit)
             contract(products, plan.adjoints[first:stop], plan.recipes, values, True)
         for k in range(first, stop):
             leaf, adjoint, width = plan.leaves[k], values + plan.adjoints[k, 0], plan.adjoints[k, 1]
-            weight = 1.0 if is_sent else sums.weights[plan.functions[f, 3], centre]
             if is_sent:
                 load_rows(returned.T, atoms, leaf[3], width, adjoint)
             _pull_leaf(width, leaf, adjoint, weight, sums, scratch)
             if leaf[2] != NO_FAR:
                 return_far(leaf[2], 1, scratch, leaf[0], returned.T, leaf[3])
         used = slots_of(scratch, sweep)[1]
-        gradients(scratch, used, vectors + (TOTALS * LANES + place), 3 * LANES, LANES, totals)
+        in_slots = vectors + (TOTALS * LANES + place)
+        gradients(scratch, used, weight, in_slots, 3 * LANES, LANES, totals)
         for k in range(TOTALS):
             vectors[k * LANES + place] = totals[k]
-        for s in range(used):
+        for s in range(0 if plan.is_kept[f] and not is_sent else used):
             clear(4, slots + s * scratch.stride + RADIAL)
         if place == 0:
             add_derivatives(atoms, scratch, used, tile, f, out)
@@ -108,11 +112,13 @@ def _energies(
     sums: Sums, plan: Leaves, atoms: Ints, centre: int, values: Pointer, tile: Tile, out: Target
 ) -> None:
     """The core's energy is already at its place in the tile."""
-    vectors = pointer(tile.vectors)
+    vectors, is_atom = pointer(tile.vectors), registers()
+    for lane in range(LANES):  # a unit has a value in a spare lane too
+        scalars(is_atom)[lane] = atoms[lane] != NO_ATOM
     for f in range(len(plan.functions), -1, -1):
         if f < len(plan.functions):
             left, right, width, weighting = plan.functions[f]
-            value = inner(width, values + left, values + right)
+            value = is_atom[0] * inner(width, values + left, values + right)
             vectors[f % LANES] = sums.weights[weighting, centre] * value
         if f % LANES == 0:
             add_tile(vectors, atoms, out.energy_row, 0, f, out)

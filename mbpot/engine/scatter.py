@@ -14,17 +14,18 @@ VOIGT = ((0, 0), (1, 1), (2, 2), (1, 2), (0, 2), (0, 1))
 
 @inlined
 def gradients(
-    scratch: Scratch, used: int, out: Pointer, stride: int, step: int, totals: Pointer
+    scratch: Scratch, used: int, scale: float, out: Pointer, stride: int, step: int, totals: Pointer
 ) -> None:
-    """out[slot · stride + axis · step] = dE/d(bond) = RADIAL u + TORQUE × u / r.
+    """out[slot · stride + axis · step] = scale · dE/d(bond) = scale (RADIAL u + TORQUE × u / r).
 
     totals[:3] become their sum, and totals[3:9] the virial Σ bond ⊗ gradient in Voigt order.
     """
     clear(9, totals)
     for s in range(used):
         slot, own = pointer(scratch.slots) + s * scratch.stride, out + s * stride
-        x, y, z, radial = slot[U], slot[U + 1], slot[U + 2], slot[RADIAL]
-        tx, ty, tz, inverse = slot[TORQUE], slot[TORQUE + 1], slot[TORQUE + 2], slot[INVERSE]
+        x, y, z, radial = slot[U], slot[U + 1], slot[U + 2], scale * slot[RADIAL]
+        tx, ty, tz = slot[TORQUE], slot[TORQUE + 1], slot[TORQUE + 2]
+        inverse = scale * slot[INVERSE]
         gx = own[0] = radial * x + (ty * z - tz * y) * inverse
         gy = own[step] = radial * y + (tz * x - tx * z) * inverse
         gz = own[2 * step] = radial * z + (tx * y - ty * x) * inverse
@@ -43,7 +44,7 @@ def scatter(atoms: Ints, scratch: Scratch, sweep: int, forces: Floats, virial: P
     """Add to forces (3 atoms,) and to virial[:6]. The gradient replaces TORQUE."""
     slots, used = slots_of(scratch, sweep)
     neighbours, totals, out = flat(scratch.neighbours), registers(), flat(forces)
-    gradients(scratch, used, slots + TORQUE, scratch.stride, 1, totals)
+    gradients(scratch, used, 1.0, slots + TORQUE, scratch.stride, 1, totals)
     for k in range(6):
         virial[k] += totals[3 + k]
     for lane in range(LANES):

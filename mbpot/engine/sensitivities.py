@@ -1,4 +1,4 @@
-"""How the energy changes with a model's numbers: its coefficients, and its learned channels.
+"""How the energy changes with a model's numbers: its coefficients, learned channels and embedding.
 
 Only for stars, whose learned channels each enter one sum.
 """
@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from mbpot.arrays import Floats, Ints
 from mbpot.engine.bonds import pull
-from mbpot.engine.branches import contract, dot
 from mbpot.engine.expand import find_cubics, radial_coordinate
 from mbpot.engine.jit import inlined, kernel, step, unrolled
 from mbpot.engine.lanes import (
@@ -22,10 +21,10 @@ from mbpot.engine.lanes import (
     transpose,
 )
 from mbpot.engine.neighbours import NO_ATOM, System
-from mbpot.engine.passes import Tally, forward
+from mbpot.engine.passes import Tally, forward, reverse
 from mbpot.engine.scatter import scatter
 from mbpot.engine.slots import HARMONICS, Scratch, slots_of
-from mbpot.engine.vectors import add_rows, clear, inner
+from mbpot.engine.vectors import add_rows, clear, copy, inner
 from mbpot.model.plan import Dots, Products, Sums
 
 
@@ -34,6 +33,8 @@ class Sensitivities(NamedTuple):
 
     amplitudes: Floats  # (centre elements, functions) by each function's coefficient on them
     splines: Floats  # by each number of `Scratch.splines`
+    inputs: Floats  # (blocks, inputs, LANES) the embedding's, as they are
+    arguments: Floats  # (blocks, units, LANES) by the argument of each unit
 
 
 @unrolled
@@ -121,8 +122,12 @@ def add_sensitivities(
         for f in range(len(functions)):
             value = inner(functions[f, 2], values + functions[f, 0], values + functions[f, 1])
             out.amplitudes[centre, f] += lane_sum(seed[0] * value)
-        dot(dots, centre, values, size, energies)
-        contract(products, products.reverse, products.steps, values, False)
+        reverse(products, dots, centre, values, energies)
+        inputs, units = len(products.inputs), len(products.biases)
+        copy(inputs, values + products.embedded[0, 0], pointer(out.inputs) + b * inputs)
+        for h in range(units):
+            argument = values[size + products.embedded[0, 2] + h]
+            pointer(out.arguments)[b * units + h] = seed[0] * argument
         if len(tally.forces):
             for sweep in range(len(sums.sweeps)):
                 pull(sums, values + size, scratch, sweep)

@@ -4,8 +4,9 @@ LAMMPS reads only the plan. Python reads only the description and plans it again
 engine never follows an index that came from a file. The checksum ties the two together.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,9 +15,20 @@ from ase.data import atomic_masses, atomic_numbers
 
 from mbpot.arrays import table
 from mbpot.basis import trees
-from mbpot.basis.angles import LEARNED, SHAPES, Bond, Function, bond_count, functions_of
+from mbpot.basis.angles import (
+    EMBEDDED,
+    LEARNED,
+    SHAPES,
+    STARS,
+    Bond,
+    Function,
+    bond_count,
+    functions_of,
+    unit_function,
+)
 from mbpot.basis.basis import AnyFunction, Basis
 from mbpot.basis.distances import MAX_DEGREE, DistanceFunction, spelled
+from mbpot.basis.embedding import MAX_UNITS, Embedding
 from mbpot.basis.polynomials import Family, Name
 from mbpot.basis.radial import Core, Shell
 from mbpot.basis.splines import MAX_INTERVALS
@@ -32,14 +44,15 @@ from mbpot.model.wall import Wall
 
 MAX_CUTOFF = 20.0  # Å
 MAX_PROBES = 128
+OPTIONAL_TERMS = "distances", "wall", "learned", "embedding"
 ANGLE_COLUMNS, DISTANCE_COLUMNS = 3 + 4 * len(Bond._fields), 2 + 5 + 10
 Shaped = Callable[[str, int | None, int], np.ndarray]  # a table, with its rows and columns checked
 
 
 def save_model(model: Model, path: str | Path) -> None:
     basis = model.basis
-    optional = {"distances": basis.distances, "wall": model.wall, "learned": basis.learned_bonds}
-    terms = ["angles", *(name for name, content in optional.items() if content)]
+    contents = basis.distances, model.wall, basis.learned_bonds, basis.embedding_in_use
+    terms = ["angles", *compress(OPTIONAL_TERMS, contents)]
     values = {
         "elements": " ".join(basis.symbols),
         "terms": " ".join(terms),
@@ -54,14 +67,13 @@ def save_model(model: Model, path: str | Path) -> None:
 def _description(model: Model) -> dict[str, np.ndarray]:
     basis = model.basis
     of_angles, of_distances = np.split(model.coefficients[:, None], [len(basis.angles)])
-    rows = [(f.shape, f.centre, f.L, *(x for b in f.bonds for x in b)) for f in basis.angles]
     tables = {
         "one_body": model.one_body[None],
         "masses": atomic_masses[None, list(basis.numbers)],
         "core.outer": basis.core.outer,
         "core.width": basis.core.width,
         "weights": basis.weights,
-        "angles.functions": _padded(rows, ANGLE_COLUMNS),
+        "angles.functions": _angle_rows(basis.angles),
         "angles.coefficients": of_angles,
     }
     for k, shell in enumerate(basis.shells):
@@ -70,6 +82,9 @@ def _description(model: Model) -> dict[str, np.ndarray]:
         tables["learned.channels"] = table([bond[:3] for bond in bonds], 3)
         values = np.array([basis.shells[bond.shell].learned[bond.l, bond.n] for bond in bonds])
         tables["learned.values"] = values.reshape(-1, values.shape[-1])
+    if embedding := basis.embedding_in_use:
+        tables["embedding.inputs"] = _angle_rows(embedding.inputs)
+        tables |= {"embedding.weights": embedding.weights, "embedding.biases": embedding.biases}
     if basis.distances:
         rows = [(f.shape, f.shell, *f.elements, *f.degrees) for f in basis.distances]
         tables["distances.functions"] = _padded(rows, DISTANCE_COLUMNS)
@@ -84,6 +99,13 @@ def _description(model: Model) -> dict[str, np.ndarray]:
     return tables
 
 
+def _angle_rows(functions: Iterable[Function]) -> np.ndarray:
+    rows = [
+        (f.shape, f.centre, f.L, *(chain(*f.bonds) if f.bonds else [f.unit])) for f in functions
+    ]
+    return _padded(rows, ANGLE_COLUMNS)
+
+
 def _padded(rows: list[tuple[int, ...]], columns: int) -> np.ndarray:
     return table([row + (0,) * (columns - len(row)) for row in rows], columns)
 
@@ -92,6 +114,8 @@ def _plan(model: Model) -> dict[str, np.ndarray]:
     tables = {name: rows for part in plan(model) for name, rows in part._asdict().items()}
     if not model.basis.learned_bonds:
         del tables["learned"], tables["splines"]
+    if not model.basis.embedding_in_use:
+        del tables["embedded"], tables["inputs"], tables["unit_weights"], tables["biases"]
     if model.basis.distances:
         bodies = plan_bodies(model.basis)
         own = bodies._asdict() | {"amplitudes": node_amplitudes(bodies, model.coefficients)}
@@ -126,7 +150,7 @@ def _model(values: dict[str, Any], tables: dict[str, np.ndarray]) -> Model:
     count = len(numbers)
     _require(0 < count == len(set(numbers)) and min(numbers) > 0, "list of elements")
     terms = set(values["terms"].split())
-    _require({"angles"} <= terms <= {"angles", "distances", "wall", "learned"}, "list of terms")
+    _require({"angles"} <= terms <= {"angles", *OPTIONAL_TERMS}, "list of terms")
 
     def shaped(name: str, rows: int | None, columns: int) -> np.ndarray:
         found = tables[name]
@@ -147,6 +171,8 @@ def _model(values: dict[str, Any], tables: dict[str, np.ndarray]) -> Model:
     weights = shaped("weights", None, count)
     _require(len(weights) and (weights[0] == 1).all(), "first row of weights")
     basis = Basis(numbers, core, tuple(shells), weights)
+    if "embedding" in terms:
+        basis = replace(basis, embedding=_embedding(shaped, basis))
     functions: list[AnyFunction] = [
         _angle_function(row, basis)
         for row in _indices(shaped, "angles.functions", ANGLE_COLUMNS, LEARNED)
@@ -182,6 +208,15 @@ def _with_learned(shells: list[Shell], shaped: Shaped, elements: int, knots: int
     ]
 
 
+def _embedding(shaped: Shaped, basis: Basis) -> Embedding:
+    rows = _indices(shaped, "embedding.inputs", ANGLE_COLUMNS, LEARNED)
+    inputs = tuple(_angle_function(row, basis) for row in rows)
+    _require(inputs and all(f.shape in STARS and not f.centre for f in inputs), "embedding.inputs")
+    weights = shaped("embedding.weights", None, len(inputs))
+    _require(0 < len(weights) <= MAX_UNITS, "number of units")
+    return Embedding(inputs, weights, shaped("embedding.biases", len(weights), len(basis.numbers)))
+
+
 def _indices(shaped: Shaped, name: str, columns: int, least: int = 0) -> list[list[int]]:
     rows = shaped(name, None, columns)
     _require(((rows >= least) & (rows < 1000) & (rows % 1 == 0)).all(), f"index in {name}")
@@ -211,14 +246,17 @@ def _uncertainty(
 
 
 def _angle_function(row: list[int], basis: Basis) -> Function:
-    shape, centre, L = row[:3]
+    shape, centre, L, unit = row[:4]
+    _require(0 <= centre < len(basis.weights), f"function {row}")
+    if shape == EMBEDDED and basis.embedding:
+        _require(0 <= unit < len(basis.embedding.weights), f"function {row}")
+        return unit_function(unit, centre)
     _require(shape in SHAPES, f"shape {shape}")
     bonds = tuple(Bond(*row[3 + 4 * k : 7 + 4 * k]) for k in range(bond_count(shape)))
     function = Function(shape, bonds, L, centre)
     _require(
         all(min(b[:3]) >= 0 and b.shell < len(basis.shells) for b in bonds)
         and all(map(basis.has_channel, bonds))
-        and 0 <= centre < len(basis.weights)
         and function in functions_of(shape, bonds, centre),
         f"function {row}",
     )

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mbpot.basis.angles import BOND, COUPLE, HOP, ONE, Bond, Branch
+from mbpot.basis.angles import BOND, COUPLE, HOP, ONE, UNIT, Bond, Branch
 from mbpot.basis.basis import Basis
 from mbpot.model.couplings import Key
 from mbpot.model.parts import sums_of
 
 NO_FAR = -1
+UNIT_TILE = 8  # units that the engines work out together
 
 
 class Sum(NamedTuple):
@@ -31,7 +32,7 @@ class Layout:
     """Offsets into values. Value 0 is the constant 1; sent values are numbered on their own."""
 
     def __init__(self, basis: Basis) -> None:
-        branches = sorted({branch for f in basis.angles for branch in f.branches})
+        branches = sorted({branch for f in basis.evaluated for branch in f.branches})
         self.products = sorted(
             (branch for branch in branches if branch.kind in (COUPLE, HOP)),
             key=lambda b: (b.L, b.kind, b.bonds[0].l, b.bonds[1].l),
@@ -54,7 +55,12 @@ class Layout:
         self.offset |= {Branch(BOND, bond.l, (bond,)): self.sums[Sum(bond)] for bond in local}
         self.offset[Branch(ONE, 0, ())] = 0
         self.densities = {shell: self.sums[Sum(Bond(0, 0, shell))] for shell in sorted(shells)}
-        self.size = max(self.size, self.sent_size)
+        # The embedding's inputs, its units, and their slopes, in whole tiles.
+        units, inputs = basis.embedding_in_use.weights.shape if basis.embedding_in_use else (0, 0)
+        self.units = units + -units % UNIT_TILE
+        self.embedded = self.size, self.size + inputs, self.size + inputs + self.units
+        self.offset |= {Branch(UNIT, 0, (), h): self.embedded[1] + h for h in range(self.units)}
+        self.size = max(self.embedded[2] + self.units, self.sent_size)
 
         # One sweep over the neighbours for each shell, and one more where it has sent bonds.
         # The first also carries the core.
@@ -80,7 +86,7 @@ class Layout:
 
     def pulls(self, branch: Branch) -> list[Pull]:
         """How a branch passes its adjoint back to the sums that it is made of."""
-        if branch.kind == ONE:
+        if branch.kind in (ONE, UNIT):
             return []
         if branch.kind == BOND:
             return [Pull(Sum(branch.bonds[0]), 0, ("couple", branch.L, 0, branch.L))]

@@ -6,13 +6,16 @@ docs/file-format.md describes each table. For a block of atoms the steps are
     expand    radial channels R and harmonics Y in each slot
     sum       A = Σ_slots R Y
     contract  the `forward` products: couples and hops
+    embed     the units, from dot products of branches
     dot       each branch's adjoint, and with it the energy; then the wall
+    embed     in reverse: the units' adjoints to the branches'
     contract  the `reverse` products: adjoints back to the sums
     pull      adjoints of the sums to a gradient in each slot
     scatter   gradients to forces
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -20,10 +23,11 @@ import numpy as np
 
 from mbpot.arrays import Floats, Ints, table
 from mbpot.basis import harmonics, radial, splines
-from mbpot.basis.angles import LEARNED, Bond
+from mbpot.basis.angles import LEARNED, Bond, Function
 from mbpot.basis.basis import Basis
+from mbpot.basis.embedding import Embedding
 from mbpot.model.couplings import Couplings
-from mbpot.model.layout import NO_FAR, Layout, Sum
+from mbpot.model.layout import NO_FAR, UNIT_TILE, Layout, Sum
 from mbpot.model.model import Model
 from mbpot.model.parts import channels_of
 from mbpot.model.wall import Wall
@@ -47,7 +51,7 @@ class Sums(NamedTuple):
 
 
 class Products(NamedTuple):
-    """Tables for contract. Adjoints follow the values, at an offset of `size`."""
+    """Tables for contract and embed. Adjoints follow the values, at an offset of `size`."""
 
     sizes: Ints  # one row: values, sent values
     forward: Ints  # target, width, first and stop step
@@ -58,6 +62,10 @@ class Products(NamedTuple):
     entries: Ints
     factors: Floats
     complex_factors: Floats
+    embedded: Ints  # one row: the first value of the inputs, of the units, and of their slopes
+    inputs: Ints  # left, right, width
+    unit_weights: Floats  # row (tile of units, input), and a column for each unit of the tile
+    biases: Floats  # (units, elements)
 
 
 class Dots(NamedTuple):
@@ -162,14 +170,23 @@ class Planner:
             table(reverse, 4),
             table(steps, 3),
             *self.couplings.tables(),
+            *self._embedding(),
         )
 
-    def functions(self) -> Ints:
-        """Rows (left, right, width, centre weighting), which give each function's own value."""
+    def _embedding(self) -> tuple[Ints, Ints, Floats, Floats]:
+        nothing = Embedding((), np.zeros((0, 0)), np.zeros((0, len(self.basis.numbers))))
+        inputs, weights, biases = self.basis.embedding_in_use or nothing
+        padding = (0, self.layout.units - len(weights)), (0, 0)
+        rows = np.ascontiguousarray(self.functions(inputs)[:, :3])
+        starts = table([self.layout.embedded], 3)
+        return starts, rows, tiled(np.pad(weights, padding)), np.pad(biases, padding)
+
+    def functions(self, functions: Sequence[Function] | None = None) -> Ints:
+        """Rows (left, right, width, centre weighting) of these functions, or of the basis's."""
         offset = self.layout.offset
         rows = [
             (*(offset[branch] for branch in f.branches), 2 * f.L + 1, f.centre)
-            for f in self.basis.angles
+            for f in (self.basis.angles if functions is None else functions)
         ]
         return table(rows, 4)
 
@@ -199,6 +216,12 @@ class Planner:
             table(list(walled.values()), 1),
             table([(wall.onsets[shell], wall.strength) for shell in walled if wall], 2, float),
         )
+
+
+def tiled(weights: Floats) -> Floats:
+    """`Products.unit_weights`, from (units, inputs)."""
+    tiles = weights.reshape(len(weights) // UNIT_TILE, UNIT_TILE, weights.shape[1])
+    return np.ascontiguousarray(tiles.mT.reshape(-1, UNIT_TILE))
 
 
 def _run_of(s: Sum) -> tuple[int, bool]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mbpot.errors import InputError
 
-VERSION = 4
+VERSION = 5
 HEADERS = [f"mbsg {version}" for version in range(1, VERSION + 1)]  # each adds to the one before
 MAX_BYTES = 256 << 20
 

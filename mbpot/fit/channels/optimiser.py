@@ -53,6 +53,16 @@ class Soap:
         return left @ steps.clip(-LARGEST_STEP, LARGEST_STEP) @ right.T
 
 
+class Matrix:
+    """Numbers that all elements use alike."""
+
+    def __init__(self, values: Floats, decay: float) -> None:
+        self.values, self._decay, self._optimiser = values, decay, Soap(*values.shape)
+
+    def descend(self, gradient: Floats, rate: float) -> None:
+        self.values -= rate * (self._optimiser.direction(gradient) + self._decay * self.values)
+
+
 class Shared:
     """An array (elements, ..., columns) with one or two axes of elements, as a sum of parts.
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mbpot.basis.angles import LEARNED, Bond, Function, functions_of
+from mbpot.basis.angles import LEARNED, STARS, Bond, Function, functions_of, unit_function
 from mbpot.basis.basis import Basis
+from mbpot.basis.embedding import Embedding
 from mbpot.basis.index_sets import total_degree
 from mbpot.fit.channels.network import KNOTS
 
@@ -17,19 +18,20 @@ class Size(NamedTuple):
     channels: tuple[int, ...]  # for l = 0, 1, ...
     triples: int  # the highest degree of three bonds. One or two bonds are in every function
     quadruples: int
+    units: int  # of the embedding, which reads all these stars
     reach: float  # times the cutoff that suits small models of plain polynomials
     steps: int  # of gradient descent
 
 
 SIZES = (
-    Size((5, 3, 2, 1), 6, 3, 0.92, 2000),
-    Size((6, 4, 3, 2, 1), 7, 4, 0.96, 3500),
-    Size((8, 6, 5, 4, 3, 1), 8, 4, 1.04, 5000),
+    Size((5, 3, 2, 1), 6, 3, 16, 0.92, 2000),
+    Size((6, 4, 3, 2, 1), 7, 4, 16, 0.96, 3500),
+    Size((8, 6, 5, 4, 3, 1), 8, 4, 24, 1.04, 5000),
 )
 
 
 def stars_of(size: Size, space: Basis, shapes: Sequence[int]) -> Basis:
-    """Its channels are still zero. The last shell serves l = 0, and the one before the rest."""
+    """Its numbers are still zero. The last shell serves l = 0, and the one before the rest."""
     count, long = len(space.numbers), len(space.shells) - 1
     functions = [f for f in _stars(size, max(long - 1, 0), long) if f.shape in shapes]
     bonds, zeros = {b for f in functions for b in f.bonds}, np.zeros((count, count, KNOTS))
@@ -37,7 +39,12 @@ def stars_of(size: Size, space: Basis, shapes: Sequence[int]) -> Basis:
         replace(shell, learned={(b.l, b.n): zeros for b in bonds if b.shell == k})
         for k, shell in enumerate(space.shells)
     )
-    return replace(space, shells=tuple(shells), functions=tuple(functions))
+    # A unit has bodies of every order, so it is not for users who have limited that.
+    units = size.units * (set(STARS) <= set(shapes))
+    inputs = tuple(sorted(functions, key=lambda f: f.L))  # the engines take each width in one go
+    embedding = Embedding(inputs, np.zeros((units, len(inputs))), np.zeros((units, count)))
+    functions += map(unit_function, range(units))
+    return replace(space, shells=tuple(shells), functions=tuple(functions), embedding=embedding)
 
 
 @cache

@@ -11,6 +11,7 @@ from functools import cache
 from itertools import islice, product
 
 from mbpot.basis import distances, index_sets, trees
+from mbpot.basis.angles import EMBEDDED
 from mbpot.basis.basis import AnyFunction, Basis, ordered
 from mbpot.basis.distances import DistanceFunction
 from mbpot.basis.polynomials import Family
@@ -133,7 +134,8 @@ class Catalogue:
             return {f for f in distances.neighbours(function) if f.shape in self.shapes}
         near = set(index_sets.neighbours(function, shells, len(self.space.weights)))
         has_channel = self.space.has_channel
-        return {f for f in near if f.shape in self.shapes and all(map(has_channel, f.bonds))}
+        shapes = EMBEDDED, *self.shapes
+        return {f for f in near if f.shape in shapes and all(map(has_channel, f.bonds))}
 
     def _bodies(self, shape: int, shell: int) -> dict[DistanceFunction, float]:
         """The thesis's norms weigh plain coefficients, so rare bodies do no harm there."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mbpot import ranks
-from mbpot.basis.angles import functions_of
+from mbpot.basis.angles import on_centre
 from mbpot.basis.basis import AnyFunction, Basis, ordered
 from mbpot.fit.channels.descent import learn
 from mbpot.fit.channels.sizes import SIZES, Size, stars_of
@@ -85,6 +85,4 @@ def _stars(size: Size, catalogue: Catalogue, cutoff: float) -> Basis:
 
 def _with_centres(basis: Basis) -> list[AnyFunction]:
     centres = range(len(basis.weights))[: max(LEARNED_POOL // len(basis), 1)]
-    return ordered(
-        g for f in basis.angles for c in centres for g in functions_of(f.shape, f.bonds, c)
-    )
+    return ordered(g for f in basis.angles for c in centres for g in on_centre(f, c))

@@ -5,12 +5,12 @@ however many functions share it. The search's costs and their calibration both c
 """
 
 from collections.abc import Hashable, Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from mbpot.basis import trees
-from mbpot.basis.angles import COUPLE, HOP, LEARNED, Bond, Branch, Function
+from mbpot.basis.angles import COUPLE, HOP, LEARNED, UNIT, Bond, Branch, Function
 from mbpot.basis.basis import AnyFunction
 from mbpot.basis.distances import DistanceFunction
 from mbpot.fit.search.census import Census
@@ -37,6 +37,8 @@ RATES = {
     "step": 0.135,  # a coupling of two branches
     "branch": 0.33,  # a branch
     "dot": 0.037,  # a component of a dot product
+    "weight": 0.05,  # an input of a unit
+    "unit": 0.6,  # its square root and slope
     "sorted": 28.0,  # a neighbour of a body's root
     "kind": 1.0,  # looking for one kind of body
     "pair": 5.3,  # a distance in a body
@@ -68,6 +70,8 @@ class WorkCount:
         return self._parts_of(left) | self._parts_of(right) | {("dot", function._replace(centre=0))}
 
     def _branch_parts(self, branch: Branch) -> Iterator[Part]:
+        if branch.kind == UNIT:
+            yield from self._embedding_parts
         if branch.kind in (COUPLE, HOP):
             yield "product", branch
         for bond, far, is_sent in sums_of(branch):
@@ -81,6 +85,16 @@ class WorkCount:
                 yield "ring", ring, passes
                 yield from (("harmonic", ring, passes, l) for l in range(1, bond.l + 1))
                 yield from [("far", ring, far)] if far else ()
+
+    @cached_property
+    def _embedding_parts(self) -> frozenset[Part]:
+        """The engines work out all units, or none."""
+        embedding = self._census.space.embedding
+        assert embedding
+        branches = {branch for function in embedding.inputs for branch in function.branches}
+        components = sum(2 * function.L + 2 for function in embedding.inputs)
+        own = "embedding", *embedding.weights.shape, components
+        return frozenset({own}).union(*map(self._parts_of, branches))
 
     def _rings(self, shell: int) -> list[int]:
         """Sweeps share their slots. Ring k holds those that shell k adds to the shorter shells."""
@@ -115,6 +129,8 @@ class WorkCount:
                 return _product_work(kind, a.l, b.l, L, a == b)
             case "dot", Function() as function:
                 return {"dot": 2 * (2 * function.L + 2)}
+            case "embedding", int(units), int(inputs), int(components):
+                return {"weight": units * inputs, "unit": units, "dot": 3 * components}
             case "sorted", int(shell), int(depth):
                 return {"sorted": self._reached(shell, depth)}
             case "kind", DistanceFunction() as body:

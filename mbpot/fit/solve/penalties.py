@@ -10,7 +10,7 @@ import numpy as np
 
 from mbpot.arrays import Floats
 from mbpot.basis import trees
-from mbpot.basis.angles import Function
+from mbpot.basis.angles import EMBEDDED, SHAPES, Function
 from mbpot.basis.basis import AnyFunction, Basis
 from mbpot.fit.settings import Settings
 
@@ -52,7 +52,8 @@ def _weight(settings: Settings, function: AnyFunction) -> float:
         case "sobolev":
             return sobolev**settings.sobolev_order
         case "body-order":
-            return sobolev ** (settings.sobolev_order + trees.atom_count(function.shape))
+            atoms = trees.atom_count(max(SHAPES) if function.shape == EMBEDDED else function.shape)
+            return sobolev ** (settings.sobolev_order + atoms)
 
 
 def roughness(function: AnyFunction) -> float:
