@@ -77,8 +77,12 @@ class Function(NamedTuple):
 
     @property
     def element_degree(self) -> int:
-        """How many of the body's atoms the function tells apart by element."""
-        return (self.centre > 0) + sum(bond.weighting > 0 for bond in self.bonds)
+        """How many of the body's atoms the function tells apart by a weighting.
+
+        Learned channels and units differ with the centre's element already.
+        """
+        is_plain = any(bond.weighting != LEARNED for bond in self.bonds)
+        return (is_plain and self.centre > 0) + sum(bond.weighting > 0 for bond in self.bonds)
 
 
 def unit_function(unit: int, centre: int = 0) -> Function:

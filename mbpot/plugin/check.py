@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 from ase.build import bulk
 
-from mbpot.basis.angles import LEARNED, SHAPES, Bond, Function
+from mbpot.basis.angles import LEARNED, SHAPES, Bond, Function, unit_function
 from mbpot.basis.basis import AnyFunction, Basis
 from mbpot.basis.distances import bodies_of, of_degree
 from mbpot.basis.elements import element_weights
+from mbpot.basis.embedding import Embedding
 from mbpot.basis.index_sets import total_degree
 from mbpot.basis.radial import Core, Shell, orthonormal_recurrence
 from mbpot.calculator import MBSGCalculator
@@ -36,7 +37,7 @@ _CAUSES = {
 
 
 def _test_model() -> Model:
-    """Every shape, both descriptors and a learned channel, with random coefficients."""
+    """Every shape, both descriptors, a learned channel and a unit, with random coefficients."""
     numbers, pairs, t = (6, 14), np.ones((2, 2)), np.linspace(0, 1, 50)
     learned = {(1, 0): np.arange(16.0).reshape(2, 2, 4) / 16}
     shell = Shell(3.4 * pairs, orthonormal_recurrence(t, np.ones(50), 4), learned)
@@ -45,11 +46,12 @@ def _test_model() -> Model:
     functions: tuple[AnyFunction, ...] = (
         triple,
         *total_degree(dict.fromkeys(SHAPES, 2), 2),
+        unit_function(0),
         *bodies,
     )
-    basis = Basis(
-        numbers, Core(1.8 * pairs, 0.3 * pairs), (shell,), element_weights(numbers), functions
-    )
+    embedding = Embedding((triple,), np.ones((1, 1)), np.array([[0.5, -0.5]]))
+    core, weights = Core(1.8 * pairs, 0.3 * pairs), element_weights(numbers)
+    basis = Basis(numbers, core, (shell,), weights, functions, embedding=embedding)
     return Model(
         basis, np.random.default_rng(0).normal(0, 1e-3, len(basis)), np.array([-1.0, -2.0])
     )

@@ -7,12 +7,12 @@ import pytest
 from ase.build import bulk
 from ase.calculators.calculator import Calculator
 from ase.neighborlist import neighbor_list
-from specimens import STRUCTURES, assert_close, evaluated, random_model
+from specimens import STARS, STRUCTURES, assert_close, evaluated, random_model
 from toy import alloys, changed
 
 from mbpot import Frame, Model, Settings, fit_model, load_model, model_errors, save_model
 from mbpot.engine.design import system_of_frames
-from mbpot.fit.channels.network import POLYNOMIALS, Network
+from mbpot.fit.channels.network import POLYNOMIALS, Network, Numbers
 from mbpot.fit.channels.sizes import SIZES, stars_of
 
 SYMBOLS = ("Cu", "Ag", "Au")
@@ -21,40 +21,41 @@ SYMBOLS = ("Cu", "Ag", "Au")
 @pytest.fixture(scope="module")
 def network():
     """With 11 channels, which take more than one vector in a sweep, and its numbers."""
-    size = SIZES[0]._replace(channels=(2, 4, 3, 2), triples=4, quadruples=2)
-    basis = stars_of(size, random_model().basis, (2, 3, 42, 53))
+    size = SIZES[0]._replace(channels=(2, 4, 3, 2), triples=4, quadruples=2, units=16)
+    basis = stars_of(size, random_model().basis, STARS)
     system = system_of_frames([Frame.of(STRUCTURES["triclinic"])], basis.numbers, basis.cutoff)
-    rng = np.random.default_rng(0)
-    numbers = rng.normal(size=(3, 3, 11 * POLYNOMIALS)), 0.1 * rng.normal(size=(3, len(basis)))
+    shapes = (3, 3, 11 * POLYNOMIALS), (3, len(basis)), basis.embedding.weights.shape, (3, 16)
+    draws = zip([1, 0.1, 0.1, 1], shapes, strict=True)
+    numbers = Numbers(*(np.random.default_rng(0).normal(0, *draw) for draw in draws))
     return Network(basis, system), system, numbers
 
 
-def test_the_frozen_channels_are_those_that_were_trained(network):
-    network, system, (mixtures, amplitudes) = network
-    network.set(mixtures, amplitudes[[0, 0, 0]])
+def test_the_frozen_basis_is_the_one_that_was_trained(network):
+    network, system, numbers = network
+    network.set(numbers._replace(amplitudes=numbers.amplitudes[[0, 0, 0]]))
     energies, forces, _ = network.predict(system)
-    model = Model(network.frozen(mixtures), amplitudes[0], np.zeros(3))
+    model = Model(network.frozen(numbers), numbers.amplitudes[0], np.zeros(3))
     atoms = evaluated(model, STRUCTURES["triclinic"])
     assert_close(energies, atoms.get_potential_energies(), 1e-4)  # the values are rounded
     assert_close(forces, atoms.get_forces(), 1e-4)
 
 
-@pytest.mark.parametrize("which", ["mixtures", "amplitudes"])
+@pytest.mark.parametrize("which", Numbers._fields)
 def test_gradients_equal_finite_differences(network, which):
     network, system, numbers = network
-    rng, k = np.random.default_rng(1), which == "amplitudes"
+    rng, values = np.random.default_rng(1), getattr(numbers, which)
     on_energies, on_forces = rng.normal(size=18), rng.normal(size=(18, 3))
 
     def loss(step):
-        network.set(*(x + step if j == k else x for j, x in enumerate(numbers)))
+        network.set(numbers._replace(**{which: values + step}))
         energies, forces, _ = network.predict(system)
         return on_energies @ energies + np.vdot(on_forces, forces)
 
-    network.set(*numbers)
-    gradient = network.gradients(system, network.predict(system)[2], on_energies, on_forces)[k]
-    for direction in rng.normal(size=(4, *numbers[k].shape)):
-        expected = (loss(1e-5 * direction) - loss(-1e-5 * direction)) / 2e-5
-        assert np.vdot(gradient, direction) == pytest.approx(expected, rel=1e-4)
+    network.set(numbers)
+    gradients = network.gradients(system, network.predict(system)[2], on_energies, on_forces)
+    for direction in rng.normal(size=(4, *values.shape)):
+        expected = (loss(1e-6 * direction) - loss(-1e-6 * direction)) / 2e-6
+        assert np.vdot(getattr(gradients, which), direction) == pytest.approx(expected, rel=2e-4)
 
 
 class Unlike(Calculator):

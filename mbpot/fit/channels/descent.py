@@ -14,7 +14,7 @@ from mbpot.fit.problem.problem import Problem
 from mbpot.fit.solve.normal_equations import Advance
 
 MOST_EPOCHS = 100  # small data is learned by then
-RATE, WARM_UP = 0.015, 20  # it rises for so many steps, and falls linearly to zero
+RATE, WARM_UP = 0.012, 20  # it rises for so many steps, and falls linearly to zero
 # Of the data's gradient. It leaves half as many holes, and twice as much costs 5% in the errors.
 SYNTHETIC_SHARE = 0.05
 type Loss = DataLoss | SyntheticLoss
@@ -33,7 +33,7 @@ def _gradients(network: Network, scaled: Scaled, loss: Loss, batch: Batch) -> li
     return scaled.gradients(network.gradients(system, total, on_energies, on_forces), by_offset)
 
 
-def learn(basis: Basis, problem: Problem, steps: int, advance: Advance) -> Basis:
+def learn(basis: Basis, problem: Problem, steps: int, advance: Advance | None) -> Basis:
     """The basis, with channels and units that suit the problem and its synthetic frames."""
     losses: list[Loss] = [DataLoss(problem, basis.cutoff)]
     losses += [SyntheticLoss(problem.synthetic, basis.cutoff)] if problem.synthetic else []
@@ -54,5 +54,6 @@ def learn(basis: Basis, problem: Problem, steps: int, advance: Advance) -> Basis
                 part.descend(
                     of_data + sum(g * length / (np.linalg.norm(g) or 1) for g in others), rate
                 )
-        advance(step / steps)
+        if advance:
+            advance(step / steps)
     return network.frozen(scaled.numbers)

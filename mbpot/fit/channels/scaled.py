@@ -3,6 +3,7 @@
 import numpy as np
 
 from mbpot.arrays import Floats
+from mbpot.basis.angles import EMBEDDED
 from mbpot.basis.basis import Basis
 from mbpot.engine.design import Design
 from mbpot.fit.channels.network import POLYNOMIALS, Network, Numbers
@@ -10,8 +11,8 @@ from mbpot.fit.channels.optimiser import Matrix, Shared, Sharing
 from mbpot.fit.problem.problem import Problem
 
 MOMENT_ATOMS = 2000  # from which each function's mean and spread are taken
-WEIGHT, WEIGHT_DECAY = 1.0, 0.01  # a weight of 1 in all inputs gives an argument of about this
-OUTPUT = 1.0
+# Scaled weights of 1 give a unit an argument of about the first. They start at the second.
+ARGUMENT, FIRST_WEIGHT, WEIGHT_DECAY = 4.0, 0.3, 0.01
 
 
 class Scaled:
@@ -23,17 +24,17 @@ class Scaled:
         basis, count = network.basis, len(network.basis.numbers)
         inputs = basis.embedding_in_use.inputs if basis.embedding_in_use else ()
         self._inputs = [basis.functions.index(f) for f in inputs]
-        units = len(basis) - len(inputs) if inputs else 0
-        self._weight = WEIGHT / np.sqrt(len(inputs) or 1)
+        units = sum(f.shape == EMBEDDED for f in basis.functions)
+        self._weight = ARGUMENT / np.sqrt(len(inputs) or 1)
         self.parts: list[Shared | Matrix] = [
             _first_mixtures(network, sharing, rng),
             Shared(count, 1, len(basis) + 1, sharing),
-            Matrix(rng.normal(0, 0.3, size=(units, len(inputs))), WEIGHT_DECAY),
+            Matrix(rng.normal(0, FIRST_WEIGHT, size=(units, len(inputs))), WEIGHT_DECAY),
             Shared(count, 1, units, sharing),
         ]
         self._means, self._spreads = np.zeros((count, len(basis))), np.ones(len(basis))
         self._means, self._spreads = _moments(network.frozen(self.numbers), problem)
-        self._means[:, len(basis) - units :], self._spreads[len(basis) - units :] = 0.5, 1 / OUTPUT
+        self._means[:, len(basis) - units :], self._spreads[len(basis) - units :] = 0.5, 1
 
     @property
     def numbers(self) -> Numbers:

@@ -18,16 +18,17 @@ class Size(NamedTuple):
     channels: tuple[int, ...]  # for l = 0, 1, ...
     triples: int  # the highest degree of three bonds. One or two bonds are in every function
     quadruples: int
-    units: int  # of the embedding, which reads all these stars
+    units: int  # of the embedding, which reads the lowest stars
     reach: float  # times the cutoff that suits small models of plain polynomials
     steps: int  # of gradient descent
 
 
 SIZES = (
-    Size((5, 3, 2, 1), 6, 3, 16, 0.92, 2000),
-    Size((6, 4, 3, 2, 1), 7, 4, 16, 0.96, 3500),
-    Size((8, 6, 5, 4, 3, 1), 8, 4, 24, 1.04, 5000),
+    Size((5, 3, 2, 1), 6, 3, 16, 0.95, 3000),
+    Size((6, 4, 3, 2, 1), 7, 4, 16, 1.0, 5000),
+    Size((8, 6, 5, 4, 3, 1), 8, 4, 32, 1.1, 8000),
 )
+MOST_INPUTS = 130
 
 
 def stars_of(size: Size, space: Basis, shapes: Sequence[int]) -> Basis:
@@ -41,7 +42,8 @@ def stars_of(size: Size, space: Basis, shapes: Sequence[int]) -> Basis:
     )
     # A unit has bodies of every order, so it is not for users who have limited that.
     units = size.units * (set(STARS) <= set(shapes))
-    inputs = tuple(sorted(functions, key=lambda f: f.L))  # the engines take each width in one go
+    lowest = sorted(functions, key=lambda f: (len(f.bonds) > 2, f.degree))[:MOST_INPUTS]
+    inputs = tuple(sorted(lowest, key=lambda f: f.L))  # the engines take each width in one go
     embedding = Embedding(inputs, np.zeros((units, len(inputs))), np.zeros((units, count)))
     functions += map(unit_function, range(units))
     return replace(space, shells=tuple(shells), functions=tuple(functions), embedding=embedding)

@@ -4,13 +4,15 @@ Learning more channels gains far more than growing over the same ones. So each s
 anew and only pruned, and the search grows on from the last that paid.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import batched
 
 import numpy as np
 
 from mbpot import ranks
 from mbpot.basis.angles import on_centre
 from mbpot.basis.basis import AnyFunction, Basis, ordered
+from mbpot.engine.threads import in_parallel, thread_count
 from mbpot.fit.channels.descent import learn
 from mbpot.fit.channels.sizes import SIZES, Size, stars_of
 from mbpot.fit.problem.problem import Problem
@@ -24,8 +26,9 @@ from mbpot.scoring.counts import FORCES
 
 MOST_ELEMENTS = 32  # a channel has a spline for each pair
 LEAST_ATOMS = 1000  # with forces; fewer cannot tell one channel from another
+MOST_ATOMS = 150_000  # to learn from, which is ten epochs of the largest size
 SHORTER, LONGER = 0.8, 1.25  # times the cutoff of l > 0: for hops, and for l = 0, which is cheap
-PRUNED = 0.85, 1.0  # the shares of its cost at which a learned model joins the front
+PRUNED = 0.8, 0.9, 1.0  # the shares of its cost at which a learned model joins the front
 # With one element, larger sizes gain little more than the first, which must therefore have this
 # share of the plain models' squared error.
 WORTHWHILE = 0.85
@@ -34,6 +37,7 @@ LEARNED_POOL = 2400  # functions. Learned channels need none to tell the neighbo
 
 def learned_models(
     problem: Problem,
+    searched: Problem,
     catalogue: Catalogue,
     shell: int,
     plain: Sequence[Candidate],
@@ -41,30 +45,44 @@ def learned_models(
 ) -> tuple[Growth | None, list[Candidate]]:
     """The line to go on with, unless the `plain` models are better, and the models of all sizes.
 
-    `shell` is the one that suits the plain models.
+    `searched` is the sample that judges them, and `shell` the one that suits the plain models.
     """
     training = problem.subset(np.flatnonzero(problem.folds != problem.validation_fold))
     with_forces = training.subset(np.flatnonzero(training.weights[:, FORCES])).atom_count
     if not catalogue.may_learn or with_forces < LEAST_ATOMS or len(problem.numbers) > MOST_ELEMENTS:
         return None, []
     limit, cutoff = problem.settings.max_cost or np.inf, catalogue.space.shells[shell].cutoff.min()
+    affordable = [
+        (basis, size.steps)
+        for size in SIZES
+        for basis in [_stars(size, catalogue, float(cutoff))]
+        if PRUNED[0] * catalogue.over(basis).costs.cost(basis.functions) <= limit
+        and not resources.shortage(searched, len(_with_centres(basis)))
+    ]
     best, front = None, list[Candidate]()
-    for size in SIZES:
-        basis = _stars(size, catalogue, float(cutoff))
-        offer = catalogue.over(basis)
-        cost, pool = offer.costs.cost(basis.functions), _with_centres(basis)
-        if PRUNED[0] * cost > limit or resources.shortage(problem, len(pool)):
-            break
-        progress.stage(f"learning {len(basis.learned_bonds)} radial channels")
-        basis = ranks.agreed(learn(basis, training, size.steps, progress.advance))
+    for basis in _learned(affordable, training.sample(MOST_ATOMS), progress):
         line = Growth(catalogue.over(basis), range(len(basis.shells)))
+        cost = line.catalogue.costs.cost(basis.functions)
         budgets = sorted({min(share * cost, limit) for share in PRUNED})
-        earlier, new = [*front], line.round(problem, pool, budgets, progress)
+        earlier, new = [*front], line.round(searched, _with_centres(basis), budgets, progress)
         front += new
         if not (_gains(new, earlier) if earlier else _beats(new[-1], plain)):
             break
         best = line
     return best, front
+
+
+def _learned(
+    jobs: Sequence[tuple[Basis, int]], training: Problem, progress: Progress
+) -> Iterator[Basis]:
+    """Each basis, learned for its steps. Spare cores learn the next ones, in case they are wanted."""
+
+    def run(job: tuple[Basis, int]) -> Basis:
+        return learn(job[0], training, job[1], progress.advance if job is group[-1] else None)
+
+    for group in batched(jobs, thread_count(), strict=False):
+        progress.stage(f"learning {len(group[-1][0].learned_bonds)} radial channels")
+        yield from map(ranks.agreed, in_parallel(run, group))
 
 
 def _beats(model: Candidate, plain: Sequence[Candidate]) -> bool:

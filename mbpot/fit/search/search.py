@@ -98,9 +98,9 @@ def _grow_functions(problem: Problem, catalogue: Catalogue, progress: Progress) 
         problem.sample(SCAN_ATOMS), catalogue, early, limit, progress
     )
 
-    problem = problem.sample(SEARCH_ATOMS)
-    front = growth.rescored(problem, cheap)
-    line, learned = learned_models(problem, catalogue, shell, front, progress)
+    searched = problem.sample(SEARCH_ATOMS)
+    front = growth.rescored(searched, cheap)
+    line, learned = learned_models(problem, searched, catalogue, shell, front, progress)
     budgets, pace = budgets[max(len(early) - 2, 0) :], _pace(catalogue)
     if line:
         reached = line.catalogue.costs.cost(list(line.chosen))
@@ -108,7 +108,7 @@ def _grow_functions(problem: Problem, catalogue: Catalogue, progress: Progress) 
         # One element's pools are small, and molecules in vacuum owe their accuracy to the growth.
         is_compound = len(problem.numbers) > 1 and any(f.pbc.any() for f in problem.frames)
         pace = AFTER_LEARNING if is_compound and not problem.settings.max_cost else pace
-    return _grow_on(problem, growth, front + learned, budgets, pace, progress)
+    return _grow_on(searched, growth, front + learned, budgets, pace, progress)
 
 
 def _grow_on(
