@@ -32,7 +32,8 @@ class Scaled:
             Matrix(rng.normal(0, FIRST_WEIGHT, size=(units, len(inputs))), WEIGHT_DECAY),
             Shared(count, 1, units, sharing),
         ]
-        self._means, self._spreads = np.zeros((count, len(basis))), np.ones(len(basis))
+        self._means: Floats = np.zeros((count, len(basis)))
+        self._spreads: Floats = np.ones(len(basis))
         self._means, self._spreads = _moments(network.frozen(self.numbers), problem)
         self._means[:, len(basis) - units :], self._spreads[len(basis) - units :] = 0.5, 1
 
