@@ -29,8 +29,8 @@ LEAST_ATOMS = 1000  # with forces; fewer cannot tell one channel from another
 MOST_ATOMS = 150_000  # to learn from, which is ten epochs of the largest size
 SHORTER, LONGER = 0.8, 1.25  # times the cutoff of l > 0: for hops, and for l = 0, which is cheap
 PRUNED = 0.8, 0.9, 1.0  # the shares of its cost at which a learned model joins the front
-# With one element, larger sizes gain little more than the first, which must therefore have this
-# share of the plain models' squared error.
+# With one element the polynomials go far, so a learned model must have this share of their
+# squared error.
 WORTHWHILE = 0.85
 LEARNED_POOL = 2400  # functions. Learned channels need none to tell the neighbours apart
 
@@ -66,9 +66,10 @@ def learned_models(
         budgets = sorted({min(share * cost, limit) for share in PRUNED})
         earlier, new = [*front], line.round(searched, _with_centres(basis), budgets, progress)
         front += new
-        if not (_gains(new, earlier) if earlier else _beats(new[-1], plain)):
+        if _gains(new, earlier) if best else _beats(new[-1], plain):
+            best = line
+        elif earlier:  # the smallest size may fail, since polynomials are at their best there
             break
-        best = line
     return best, front
 
 

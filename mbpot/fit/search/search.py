@@ -105,9 +105,9 @@ def _grow_functions(problem: Problem, catalogue: Catalogue, progress: Progress) 
     if line:
         reached = line.catalogue.costs.cost(list(line.chosen))
         growth, budgets = line, [budget for budget in budgets if budget > STEP**0.5 * reached]
-        # One element's pools are small, and molecules in vacuum owe their accuracy to the growth.
-        is_compound = len(problem.numbers) > 1 and any(f.pbc.any() for f in problem.frames)
-        pace = AFTER_LEARNING if is_compound and not problem.settings.max_cost else pace
+        # Molecules in vacuum owe their accuracy to the growth.
+        is_condensed = any(frame.pbc.any() for frame in problem.frames)
+        pace = AFTER_LEARNING if is_condensed and not problem.settings.max_cost else pace
     return _grow_on(searched, growth, front + learned, budgets, pace, progress)
 
 
