@@ -19,7 +19,7 @@ from mbpot.fit.problem.problem import Problem
 from mbpot.fit.progress import Progress
 from mbpot.fit.search.catalogue import Catalogue
 from mbpot.fit.search.front import Candidate, pareto, score
-from mbpot.fit.search.growth import Growth
+from mbpot.fit.search.growth import SCARCE_ATOMS, Growth
 from mbpot.fit.search.shells import empty_basis
 from mbpot.fit.solve import resources
 from mbpot.scoring.counts import FORCES
@@ -68,7 +68,7 @@ def learned_models(
         front += new
         if _gains(new, earlier) if best else _beats(new[-1], plain):
             best = line
-        elif earlier:  # the smallest size may fail, since polynomials are at their best there
+        elif earlier or with_forces < SCARCE_ATOMS:  # on much data, the next size may yet win
             break
     return best, front
 
