@@ -17,6 +17,7 @@ from mbpot.model.model import Model
 from mbpot.scoring.counts import atom_counts
 
 HOT_LEGS, LEGS, STEPS = 6, 10, 12  # neighbours are listed, and structures noted, once in a leg
+MOST_LEGS = 30  # for a structure that falls fast enough to reach its floor in as many again
 SKIN, LONGEST_MOVE, LARGEST_STRAIN = 0.8, 0.1, 0.012  # Å; in a step, Å and strain: a leg's worth
 STEP = 0.06  # dt² · stiffness: 25 steps to a vibration
 MEMORY = 0.95  # of the velocities in each step, which damps a vibration within a few periods
@@ -28,6 +29,7 @@ def quench(
     model: Model,
     frames: Sequence[Frame],
     kT: Floats,
+    floors: Floats,
     limits: Floats,
     stiffness: float,
     rng: Generator,
@@ -35,13 +37,14 @@ def quench(
     """Each frame's index and its state, with the model's energy, at first and after each leg.
 
     A frame is first held at its `kT`, unless that is 0. It then relaxes by FIRE, cell and all.
-    It stops once it has settled, or its energy per atom is below its limit.
+    It stops once it has settled, or its energy per atom is below its limit. Unless it is on its
+    way below its floor, it stops after LEGS.
     """
     evaluate, basis, sizes = Evaluator(model, 1), model.basis, atom_counts(frames)
     moving, dt2 = np.arange(len(frames)), np.full(len(frames), STEP / stiffness)
     moves, strains = np.zeros((sizes.sum(), 3)), np.zeros((len(frames), 3, 3))
     latest = np.full(len(frames), np.inf)
-    for leg in range(LEGS + 1):
+    for leg in range(MOST_LEGS + 1):
         systems = systems_of_frames(frames, basis.numbers, basis.cutoff + SKIN)
         system, cells = joined(systems), np.array([frame.cell for frame in frames])
         owner, first = np.repeat(np.arange(len(frames)), sizes), np.cumsum(sizes) - sizes
@@ -54,7 +57,8 @@ def quench(
             energies,
         )
         kept = (energies > limits[moving] * sizes) & (abs(change) > SETTLED * stiffness * sizes)
-        if leg == LEGS or not kept.any():
+        kept &= (leg < LEGS) | (energies + MOST_LEGS * change < floors[moving] * sizes)
+        if leg == MOST_LEGS or not kept.any():
             return
         x, images = system.sites[:, :3], system.images[:, :3]
         image_owner = np.repeat(np.arange(len(frames)), [len(s.images) for s in systems])

@@ -30,7 +30,7 @@ COOLEST, HOTTEST = 0.02, 1.2  # kT in binding energies, short of melting; in eV,
 HOTTEST_MOLECULE = 0.25  # eV: 2900 K, where the first bonds break
 CONTACT = 1.15  # times the distance where the core begins, for atoms that form no bond
 BATCH = 600  # atoms that move as one system, whatever the number of threads
-RANDOM, PARTICLES = 0.55, 0.15  # of them are in random structures, and the rest in the data's
+SMALL, LARGE = 0.5, 0.25  # of them are in random structures, and the rest in the data's
 
 
 class Path(NamedTuple):
@@ -80,8 +80,8 @@ class Terrain(NamedTuple):
         """A batch of random structures, a third of them hot, and of the data's; and their kT."""
         sample, are_molecules = self.survey.sample, self.survey.is_molecular
         atoms = 0 if are_molecules else BATCH
-        frames = self.random_structures(RANDOM * atoms, rng)
-        frames += self.random_structures(PARTICLES * atoms, rng, [structures.PARTICLE])
+        frames = self.random_structures(SMALL * atoms, rng)
+        frames += self.random_structures(LARGE * atoms, rng, structures.LARGE_KINDS)
         cold = np.flatnonzero(rng.random(len(frames)) > 1 / 3)
         chances = 1 / np.maximum(atom_counts(sample), structures.HOT_ATOMS)
         while sum(map(len, frames)) < BATCH:
@@ -99,7 +99,8 @@ class Terrain(NamedTuple):
         (floors, guessed), survey = self.hull(starts), self.survey
         allowed = min(HOLE, survey.binding / 4) + GUESSED * guessed  # argon is bound by less
         visited: list[list[Frame]] = [[] for _ in starts]
-        for k, frame in quench(model, starts, kT, floors - DEEP * allowed, survey.stiffness, rng):
+        limits = floors - DEEP * allowed
+        for k, frame in quench(model, starts, kT, floors, limits, survey.stiffness, rng):
             visited[k].append(frame)
         heights = [energies_of(frames) - floors[k] for k, frames in enumerate(visited)]
         return [Path(visited[k], h, float(-h.min() / allowed[k])) for k, h in enumerate(heights)]

@@ -18,7 +18,8 @@ CELL, SLAB, CLUSTER = np.array([(1, 1, 1), (1, 1, 0), (0, 0, 0)], bool)
 type Kind = tuple[str, Bools, int, int]  # a name, pbc, and the fewest and most atoms of one element
 # Small ones, since a hole shows per atom.
 KINDS = [("cell", CELL, 1, 7)] * 4 + [("slab", SLAB, 2, 8), ("cluster", CLUSTER, 3, 13)]
-PARTICLE = "particle", CLUSTER, 16, 36  # with an inside, where a covalent network can tangle
+# With room for a covalent network to tangle.
+LARGE_KINDS = [("particle", CLUSTER, 16, 36), ("cell", CELL, 8, 20)]
 LONE = "lone atom"
 CLOSEST = 0.62, 1.1  # a random structure's closest pair: from deep in the core to apart
 TRIES = 24  # places for each atom, of which the roomiest is taken, so that packings are dense
