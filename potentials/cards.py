@@ -9,7 +9,7 @@ import numpy as np
 from ase import Atoms
 from ase.build import molecule
 from dft_constants import reference_file
-from materials import FOLDER, MATERIALS, Material
+from materials import FOLDER, LIQUID, MATERIALS, MOLECULE, read_material
 
 from mbpot import Model, load_model
 from mbpot.analysis.errors import error_table
@@ -54,17 +54,28 @@ def lammps_time(
     return step_time(setup + pair + warm_up, ""), len(atoms)
 
 
-def _speed(path: Path, model: Model, material: Material, validation: Validation) -> str:
-    if material.crystal:
-        atoms = build_crystal(material.crystal, model.basis.symbols)
+def _specimen(name: str, model: Model) -> Atoms:
+    if (crystal := MATERIALS[name].crystal) == LIQUID:
+        return read_material(name)[1][0].to_atoms()
+    if crystal == MOLECULE:
+        return molecule("CH3CH2OH")
+    return build_crystal(crystal, model.basis.symbols)
+
+
+def _speed(path: Path, model: Model, name: str, validation: Validation) -> str:
+    material, atoms = MATERIALS[name], _specimen(name, model)
+    what = {MOLECULE: "separate molecules", LIQUID: "the liquid"}.get(
+        material.crystal, "the crystal"
+    )
+    if material.crystal == MOLECULE:
+        atoms.center(model.basis.cutoff)
+        atoms.pbc = True
+    elif material.crystal != LIQUID:
         scale = validation.found.values["volume"] * len(atoms) / atoms.get_volume()
         atoms.set_cell(atoms.cell * scale ** (1 / 3), scale_atoms=True)
-    else:
-        atoms = molecule("CH3CH2OH", vacuum=model.basis.cutoff, pbc=True)
     kelvin = material.hot / 3
-    micros, count = lammps_time(path, model, atoms, kelvin, not material.crystal)
+    micros, count = lammps_time(path, model, atoms, kelvin, material.crystal == MOLECULE)
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    what = "the crystal" if material.crystal else "separate molecules"
     return (
         f"{micros:.2f} µs per atom-step in LAMMPS: {count} atoms of {what} near {kelvin:.0f} K, "
         f"on one core{f' ({cpu[1]})' if cpu else ''}."
@@ -74,12 +85,14 @@ def _speed(path: Path, model: Model, material: Material, validation: Validation)
 def write_card(name: str, folder: Path) -> Path:
     material, path = MATERIALS[name], folder / f"{name}.mbsg"
     model, reference = load_model(path), reference_file(name)
+    is_crystal = material.crystal not in (MOLECULE, LIQUID)
     validation = validate(
         model,
-        None if material.crystal else molecule("CH3CH2OH"),
-        material.crystal,
+        None if is_crystal else _specimen(name, model),
+        material.crystal if is_crystal else None,
         reference if reference.exists() else None,
         temperature=material.hot,
+        fixed_cell=material.crystal == LIQUID,
     )
     facts, values, record = summary(model), validation.found.values, model.record
     errors = error_table("test", record["errors"]["test"])
@@ -97,7 +110,7 @@ def write_card(name: str, folder: Path) -> Path:
     blocks = [
         f"# {name}",
         f"Functions: {facts['functions']}. Cutoffs: {facts['cutoffs']}.",
-        _speed(path, model, material, validation),
+        _speed(path, model, name, validation),
         "## Data",
         f"{material.credit}; {material.theory}. From {material.origin}. "
         f"{record['data']['frames']} frames for training, and "

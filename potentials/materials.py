@@ -19,11 +19,12 @@ class Material(NamedTuple):
     origin: str  # the repository that the data came from, and its licence
     covers: str
     lacks: str
-    crystal: str | None  # None for a molecule
+    crystal: str  # a lattice, or MOLECULE or LIQUID
     hot: float  # K, of the stability run
     settings: Settings = Settings()
 
 
+MOLECULE, LIQUID = "molecule", "liquid"
 ZUO = "Zuo et al., J. Phys. Chem. A 124, 731 (2020)"
 MLEARN = "materialsvirtuallab/mlearn, BSD-3-Clause"
 FITSNAP = "FitSNAP/FitSNAP, GPL-2.0"
@@ -109,8 +110,28 @@ MATERIALS = {
         "andersx/rmd17-npz, CC0-1.0, split 01",
         "molecular dynamics of one molecule in vacuum",
         "broken bonds, and any contact between two molecules",
-        None,
+        MOLECULE,
         500,
+    ),
+    "AlCrFeCoNi": Material(
+        "hea/AlCrFeCoNi-{}",
+        "spin-polarised PBE, GPAW",
+        "Zeng et al., Comput. Mater. Sci. 237, 112925 (2024)",
+        "cengc13/ml-hea-corrosion-code-data, MIT",
+        "random fcc solutions of up to five elements near their lattice sites, and their surfaces",
+        "stresses, the liquid, and any account of magnetic order but the data's own",
+        "fcc",
+        1500,
+    ),
+    "water": Material(
+        "water/water-{}",
+        "revPBE0-D3, CP2K",
+        "Schran, Brezina and Marsalek, J. Chem. Phys. 153, 104105 (2020)",
+        "MarsalekGroup/paper-c-nnp, CC-BY-SA-4.0, which is the licence of this potential too",
+        "64 molecules of the liquid at one density",
+        "stresses, ice, the vapour, surfaces, ions and high pressure",
+        LIQUID,
+        400,
     ),
 }
 

@@ -11,7 +11,7 @@ from mbpot.data.identity import data_hash
 from mbpot.model.shipped import shipped_potentials
 
 FOLDER = ROOT / "potentials"
-NAMES = "W", "Mo", "Si", "Cu", "Li", "NbMoTaW", "InP", "ethanol"
+NAMES = "W", "Mo", "Si", "Cu", "Li", "NbMoTaW", "InP", "ethanol", "AlCrFeCoNi", "water"
 REFERENCED = NAMES[:4]
 
 

@@ -95,12 +95,3 @@ def training() -> Iterator[Row]:
             f"{more_time:.0f} s, {more_memory:.2f} GB",
             f"{more_time / time:.1f} and {more_memory / memory:.2f} × a tenth of the frames",
         )
-
-
-def selection() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        pool, output = str(DATA / "w14" / "W14.extxyz.gz"), f"{folder}/chosen.extxyz"
-        time, memory, _ = fresh_python(
-            f"from mbpot import *; select([{pool!r}], {output!r}, Selection(200))"
-        )
-    yield Row("selection", "200 of W-14's 9691 frames, two cores", f"{time:.0f} s, {memory:.1f} GB")
