@@ -51,9 +51,8 @@ def fit(name: str, peer: Peer, settings: Settings) -> None:
     )
 
     def scored(model: Model) -> Model:
-        return replace(
-            model, record={**model.record, "errors": {"test": model_errors(model, test)}}
-        )
+        errors = model.record.get("errors", {}) | {"test": model_errors(model, test)}
+        return replace(model, record={**model.record, "errors": errors})
 
     with progress_bar() as progress:
         start = time.process_time()

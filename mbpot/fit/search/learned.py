@@ -5,7 +5,8 @@ anew and only pruned, and the search grows on from the last that paid.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import batched
+from functools import partial
+from itertools import batched, chain
 
 import numpy as np
 
@@ -28,10 +29,11 @@ MOST_ELEMENTS = 32  # a channel has a spline for each pair
 LEAST_ATOMS = 1000  # with forces; fewer cannot tell one channel from another
 MOST_ATOMS = 150_000  # to learn from, which is ten epochs of the largest size
 SHORTER, LONGER = 0.8, 1.25  # times the cutoff of l > 0: for hops, and for l = 0, which is cheap
-PRUNED = 0.8, 0.9, 1.0  # the shares of its cost at which a learned model joins the front
+PRUNED = 0.85, 1.0  # the shares of its cost at which a learned model joins the front
 # With one element the polynomials go far, so a learned model must have this share of their
 # squared error.
 WORTHWHILE = 0.85
+EMBEDDED_LOSS = 0.9  # the same for an embedding, which adds about a fifth to the cost
 LEARNED_POOL = 2400  # functions. Learned channels need none to tell the neighbours apart
 
 
@@ -51,39 +53,54 @@ def learned_models(
     with_forces = training.subset(np.flatnonzero(training.weights[:, FORCES])).atom_count
     if not catalogue.may_learn or with_forces < LEAST_ATOMS or len(problem.numbers) > MOST_ELEMENTS:
         return None, []
-    limit, cutoff = problem.settings.max_cost or np.inf, catalogue.space.shells[shell].cutoff.min()
-    affordable = [
-        (basis, size.steps)
-        for size in SIZES
-        for basis in [_stars(size, catalogue, float(cutoff))]
-        if PRUNED[0] * catalogue.over(basis).costs.cost(basis.functions) <= limit
-        and not resources.shortage(searched, len(_with_centres(basis)))
-    ]
+    cutoff = float(catalogue.space.shells[shell].cutoff.min())
+    tried = partial(_tried, training.sample(MOST_ATOMS), searched, catalogue, cutoff, progress)
+    # Channels that were learned beside an embedding do badly without it, so both ways are tried.
+    bare = [size._replace(units=0) for size in SIZES]
+    first = list(tried([*bare[:1], *SIZES[:1]]))
+    is_embedded = len(first) > 1 and first[1][1][-1].loss < EMBEDDED_LOSS * first[0][1][-1].loss
     best, front = None, list[Candidate]()
-    for basis in _learned(affordable, training.sample(MOST_ATOMS), progress):
-        line = Growth(catalogue.over(basis), range(len(basis.shells)))
-        cost = line.catalogue.costs.cost(basis.functions)
-        budgets = sorted({min(share * cost, limit) for share in PRUNED})
-        earlier, new = [*front], line.round(searched, _with_centres(basis), budgets, progress)
-        front += new
+    for line, new in chain(first[is_embedded:][:1], tried((SIZES if is_embedded else bare)[1:])):
+        earlier, front = front, front + new
         if _gains(new, earlier) if best else _beats(new[-1], plain):
             best = line
         elif earlier or with_forces < SCARCE_ATOMS:  # on much data, the next size may yet win
             break
-    return best, front
+    return best, front + [model for _, models in first for model in models]
 
 
-def _learned(
-    jobs: Sequence[tuple[Basis, int]], training: Problem, progress: Progress
-) -> Iterator[Basis]:
-    """Each basis, learned for its steps. Spare cores learn the next ones, in case they are wanted."""
+def _tried(
+    training: Problem,
+    searched: Problem,
+    catalogue: Catalogue,
+    cutoff: float,
+    progress: Progress,
+    sizes: Sequence[Size],
+) -> Iterator[tuple[Growth, list[Candidate]]]:
+    """For each size that is affordable, its line and its models. Spare cores learn ahead."""
+    limit, bases = (
+        training.settings.max_cost or np.inf,
+        [_stars(s, catalogue, cutoff) for s in sizes],
+    )
+    costs = [catalogue.over(basis).costs.cost(basis.functions) for basis in bases]
+    affordable = [
+        k
+        for k, basis in enumerate(bases)
+        if PRUNED[0] * costs[k] <= limit
+        and not resources.shortage(searched, len(_with_centres(basis)))
+    ]
 
-    def run(job: tuple[Basis, int]) -> Basis:
-        return learn(job[0], training, job[1], progress.advance if job is group[-1] else None)
+    def run(k: int) -> Basis:
+        return learn(
+            bases[k], training, sizes[k].steps, progress.advance if k == group[-1] else None
+        )
 
-    for group in batched(jobs, thread_count(), strict=False):
-        progress.stage(f"learning {len(group[-1][0].learned_bonds)} radial channels")
-        yield from map(ranks.agreed, in_parallel(run, group))
+    for group in batched(affordable, thread_count(), strict=False):
+        progress.stage(f"learning {len(bases[group[-1]].learned_bonds)} radial channels")
+        for k, basis in zip(group, ranks.agreed(in_parallel(run, group)), strict=True):
+            line = Growth(catalogue.over(basis), range(len(basis.shells)))
+            budgets = sorted({min(share * costs[k], limit) for share in PRUNED})
+            yield line, line.round(searched, _with_centres(basis), budgets, progress)
 
 
 def _beats(model: Candidate, plain: Sequence[Candidate]) -> bool:
