@@ -95,7 +95,7 @@ def _tried(
             bases[k], training, sizes[k].steps, progress.advance if k == group[-1] else None
         )
 
-    for group in batched(affordable, thread_count(), strict=False):
+    for group in batched(affordable, ranks.agreed(thread_count()), strict=False):
         progress.stage(f"learning {len(bases[group[-1]].learned_bonds)} radial channels")
         for k, basis in zip(group, ranks.agreed(in_parallel(run, group)), strict=True):
             line = Growth(catalogue.over(basis), range(len(basis.shells)))
