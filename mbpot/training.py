@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ase.calculators.calculator import BaseCalculator
+
 from mbpot import ranks
 from mbpot.analysis.errors import Comparison, compare
 from mbpot.data.convert import write_frames
@@ -48,21 +50,26 @@ def train(
     basis_from: Model | str | Path | None = None,
     progress: Progress = SILENT,
     report: bool = True,
+    *,
+    extend: Model | str | Path | None = None,
+    teacher: BaseCalculator | str | None = None,
 ) -> Trained:
     """Fit the `data`, and write the model with its report beside it.
 
-    `front` names a folder for every model along the front.
+    `front` names a folder for every model along the front. `extend` is a model to add the data
+    to. A `teacher` labels the synthetic frames, where the data is silent.
     """
     output, folder = Path(output), None if front is None else Path(front)
     _check_output(output, folder)
     basis = None if basis_from is None else model_of(basis_from).basis
+    old = None if extend is None else model_of(extend)
     progress.stage("reading")
     sets = {"training": frames_of(data, settings.data, progress.say)}
     if test := frames_of(test or (), settings.data, progress.say):
         sets["test"] = test
-        _check_test(sets["training"], sets["test"], progress)
+        _check_test(sets["training"], sets["test"], old, progress)
 
-    task = prepare(sets["training"], settings, basis, progress)
+    task = prepare(sets["training"], settings, basis, progress, old, teacher)
     candidates, default = find_front(task.problem, task.catalogue, progress)
     model, compared = _scored(finish(task, default), sets, settings)
     if ranks.is_first():
@@ -79,9 +86,8 @@ def train(
     if not ranks.is_first():
         return Trained(model, models)
     if folder:
-        _write_front(
-            models, folder, output.stem, None if isinstance(basis_from, Model) else basis_from
-        )
+        source = basis_from or extend
+        _write_front(models, folder, output.stem, None if isinstance(source, Model) else source)
     if not report:
         return Trained(model, models)
     searched = [] if task.catalogue.given else candidates
@@ -154,8 +160,11 @@ def _check_output(output: Path, folder: Path | None) -> None:
             raise InputError(f"cannot write to the folder {place}")
 
 
-def _check_test(training: Sequence[Frame], test: Sequence[Frame], progress: Progress) -> None:
+def _check_test(
+    training: Sequence[Frame], test: Sequence[Frame], old: Model | None, progress: Progress
+) -> None:
     known = {z for frame in training for z in frame.numbers.tolist()}
+    known.update(old.basis.numbers if old else ())
     for frame in test:
         if not known.issuperset(frame.numbers.tolist()):
             raise InputError(f"{frame.source} has an element that the training data lacks")

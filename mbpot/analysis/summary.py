@@ -56,4 +56,7 @@ def summary(model: Model | str | Path) -> dict[str, str]:
         if stability.get("pressure") is not None:
             lines["pressure"] = f"the data is taken to be at {stability['pressure']:g} GPa"
         lines["data"] = "{frames} frames, {atoms} atoms, sha256 {sha256}".format(**record["data"])
+        if earlier := record.get("extends"):
+            sets = ("{frames} frames of weight {weight:.2g}".format(**data) for data in earlier)
+            lines["extends"] = f"a model of {', then '.join(sets)}"
     return lines

@@ -43,6 +43,14 @@ def train(
     basis_from: Annotated[
         Path | None, typer.Option(help="Refit the basis of this model, with no search.")
     ] = None,
+    extend: Annotated[
+        Path | None,
+        typer.Option("--from", help="Add the data to this model, without its old data."),
+    ] = None,
+    teacher: Annotated[
+        str | None,
+        typer.Option(help="A potential to follow where the data is silent, such as sevennet-0."),
+    ] = None,
     report: Annotated[bool, typer.Option(help="Write an HTML report beside the model.")] = True,
     version: Version = False,
 ) -> None:
@@ -55,7 +63,16 @@ def train(
         settings = replace(settings, max_cost=max_cost)
     with progress_bar(ranks.is_first()) as progress:
         trained = training.train(
-            data, output, test or (), settings, front, basis_from, progress, report
+            data,
+            output,
+            test or (),
+            settings,
+            front,
+            basis_from,
+            progress,
+            report,
+            extend=extend,
+            teacher=teacher,
         )
     if not ranks.is_first():
         return

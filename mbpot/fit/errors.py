@@ -45,9 +45,11 @@ def with_errors(
     if stable:
         solution, model = stable.ridge.fit(plain.penalty), stable.model
         twin = twin and stable.applied_to(twin)
-    unseen = problem.validation_frames() if candidate.blind else problem
+    new = problem.new_frames()  # replay frames have the old model's labels, which are easy to fit
+    unseen = new.validation_frames() if candidate.blind else new
+    unseen = unseen if unseen.frames else new  # fewer new frames than folds
     # Learned channels fit the other folds too closely for their errors to be typical.
-    typical = unseen if ridge.basis.learned_bonds else problem
+    typical = unseen if ridge.basis.learned_bonds else new
     uncertainty = uncertainty_of(problem, ridge, solution, plain.factors, typical)
     errors = held_out_errors(unseen, ridge.basis, solution.held_out)
     if twin:

@@ -64,6 +64,10 @@ class Settings:
     repair: bool = True
     pressure: Annotated[float, Field(ge=-100, le=1e4)] | None = None  # GPa, of the data on average
 
+    # Extending a model
+    same_theory: bool | None = None  # whether the new frames have the old data's level of theory
+    old_weight: Positive | None = None  # a factor on the old data
+
     @property
     def balance(self) -> list[float]:
         """The weights of energies, forces and stresses; NaN for one that the fit is to choose."""
@@ -73,6 +77,7 @@ class Settings:
 
 
 DEFAULTS = Settings()
+OF_EXTENDING = "same_theory", "old_weight"
 _ADAPTER = TypeAdapter(Settings)
 
 
@@ -108,7 +113,9 @@ def settings_from(values: dict[str, Any], origin: str = "settings") -> Settings:
 
 def as_values(settings: Settings) -> dict[str, Any]:
     """JSON values that `settings_from` takes back."""
-    return _ADAPTER.dump_python(settings, mode="json", warnings=False)
+    values = _ADAPTER.dump_python(settings, mode="json", warnings=False)
+    is_unused = settings.same_theory is settings.old_weight is None  # as in most models' records
+    return {k: v for k, v in values.items() if not (is_unused and k in OF_EXTENDING)}
 
 
 def read_settings(path: str | Path) -> Settings:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mbpot.fit.extend.extension import Extension
 from mbpot.fit.problem.problem import Problem
 from mbpot.fit.problem.survey import Survey
 from mbpot.fit.progress import Progress
@@ -28,6 +29,7 @@ class Task(NamedTuple):
     synthetic: Synthetic | None
     data_hash: str
     progress: Progress
+    extension: Extension | None = None
 
 
 def recorded(
@@ -56,6 +58,10 @@ def recorded(
     if stable:
         record["stability"] = verdict_on(stable.synthetic.terrain, stable.hunts)
         record["stability"] |= {"pressure": stable.synthetic.pressure}
+        if teacher := stable.synthetic.teacher:
+            record["stability"] |= {"teacher": type(teacher.calculator).__name__}
+    if task.extension:
+        record |= task.extension.recorded(record)
     if message := complaint(record):
         task.progress.warn(message)
     return replace(model, baseline=describe(settings.baseline), record=record | {**model.record})

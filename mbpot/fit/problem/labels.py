@@ -25,9 +25,15 @@ class Labels(NamedTuple):
 
 
 def gather_labels(
-    frames: Sequence[Frame], settings: Settings, numbers: tuple[int, ...] | None = None
+    frames: Sequence[Frame],
+    settings: Settings,
+    numbers: tuple[int, ...] | None = None,
+    known: tuple[int, ...] = (),
 ) -> Labels:
-    """`numbers` are the model's elements; by default, those of the frames."""
+    """`numbers` are the model's elements; by default, those of the frames.
+
+    `known` are those of a model that is extended. The frames need not have them.
+    """
     weighed = zip(frames, _user_weights(frames, settings), strict=True)
     frames = [replace(frame, weight=w) for frame, w in weighed if w > 0 and len(frame)]
     rest = less_baseline(frames, settings.baseline)
@@ -41,12 +47,16 @@ def gather_labels(
     frames = [f for f, n in zip(frames, label_counts(frames), strict=True) if n @ is_fitted]
     if not is_fitted[[FORCES, STRESS]].any():  # then no pass needs to work out derivatives
         frames = [replace(frame, forces=None, stress=None) for frame in frames]
-    if len(frames) < 2:
+    if known and not frames:
+        raise InputError("there is no labelled frame with weight to extend the model with")
+    if len(frames) < 2 and not known:
         raise InputError("a fit needs at least two labelled frames that have weight")
 
     numbers = numbers or elements_in(frames)
+    if known:
+        numbers = known if set(numbers) <= set(known) else tuple(sorted({*numbers, *known}))
     symbols, counts = [chemical_symbols[z] for z in numbers], composition(frames, numbers)
-    if not (is_present := counts.any(axis=0)).all():
+    if not (is_present := counts.any(axis=0) | np.isin(numbers, known)).all():
         raise InputError(f"the basis has {symbols[is_present.argmin()]}, which the data lacks")
     _require_known("isolated_energies", settings.isolated_energies, symbols)
     isolated |= {atomic_numbers[s]: energy for s, energy in settings.isolated_energies.items()}

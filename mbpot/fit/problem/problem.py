@@ -30,6 +30,7 @@ from mbpot.scoring.counts import (
 )
 
 GROUP_SIZE = 20  # frames, on average; smaller groups, such as a file for each frame, mean nothing
+REPLAY = "replay of the old model"  # the group of the frames that stand for its data
 
 
 class Rows(NamedTuple):
@@ -38,6 +39,12 @@ class Rows(NamedTuple):
     matrix: Floats  # (elements + functions + 1, rows): one-body counts, functions, target
     frame: Ints  # (rows,) index into the problem's frames
     kind: Ints  # (rows,)
+
+
+class Earlier(NamedTuple):
+    model: Model
+    weight: float  # the factor on its data, which is part of the replay's weights
+    atoms: float  # of that data, each counted by its weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +61,7 @@ class Problem:
     balance: tuple[float, ...] = ()  # w_E, w_F and w_S, once they are part of `weights`
     contrast_penalty: float = 0.0  # the least penalty on functions that tell elements apart
     synthetic: Problem | None = None  # frames that help to choose functions, and validate nothing
+    earlier: Earlier | None = None  # if a model is extended, and keeps its basis
 
     @property
     def validation_fold(self) -> int:
@@ -78,7 +86,13 @@ class Problem:
         """Other frames, all in one fold."""
         folds = np.zeros(len(frames), int)
         return replace(
-            self, frames=frames, folds=folds, fold_count=1, weights=weights, synthetic=None
+            self,
+            frames=frames,
+            folds=folds,
+            fold_count=1,
+            weights=weights,
+            synthetic=None,
+            earlier=None,
         )
 
     def joined(self, other: Problem) -> Problem:
@@ -90,6 +104,13 @@ class Problem:
 
     def validation_frames(self) -> Problem:
         return self.subset(np.flatnonzero(self.folds == self.validation_fold))
+
+    def replay_frames(self) -> Problem:
+        return self.subset(np.flatnonzero([frame.group == REPLAY for frame in self.frames]))
+
+    def new_frames(self) -> Problem:
+        """All but the replay, which means all unless a model is extended."""
+        return self.subset(np.flatnonzero([frame.group != REPLAY for frame in self.frames]))
 
     def sample(self, atoms: int) -> Problem:
         """About `atoms` atoms that stand for all: large groups are thinned, and weigh more."""

@@ -9,7 +9,7 @@ from mbpot.arrays import Floats
 from mbpot.basis.basis import Basis
 from mbpot.basis.index_sets import total_degree, with_contrasts
 from mbpot.errors import InputError
-from mbpot.fit.problem.problem import Problem
+from mbpot.fit.problem.problem import REPLAY, Problem
 from mbpot.fit.problem.weights import balanced, given_balance, reweighed
 from mbpot.fit.progress import Progress
 from mbpot.fit.solve.cross_validation import held_out_residuals
@@ -61,6 +61,7 @@ def _complaint_about_stresses(plain: Problem, trust: Floats, errors: Residuals) 
     virials = [0 if f.stress is None else f.stress * f.volume / len(f) for f in plain.frames]
     sizes = np.array([np.sum(np.square(virial)) for virial in virials])
     sizes = sizes * (trust > 0.5) * (plain.weights[:, STRESS] > 0)
+    sizes *= [frame.group != REPLAY for frame in plain.frames]
     telling = np.flatnonzero(sizes > np.quantile(np.append(sizes[sizes > 0], 0), 0.75))
     if len(telling) < TELLING:
         return ""

@@ -27,7 +27,7 @@ def _batches(problem: Problem) -> list[Ints]:
     return batches
 
 
-def _stream[Result](
+def stream[Result](
     problem: Problem, basis: Basis, work: Callable[[Rows], Result], advance: Advance | None
 ) -> Iterator[list[tuple[int, Result]]]:
     """(fold, work(rows)) for this rank's batches, a few at a time."""
@@ -76,7 +76,7 @@ def normal_equations(problem: Problem, basis: Basis, advance: Advance | None = N
     def mirror(strip: slice) -> None:
         grams[:, : strip.start, strip] = grams[:, strip, : strip.start].transpose(0, 2, 1)
 
-    for group in _stream(problem, basis, partial(_weighted, problem), advance):
+    for group in stream(problem, basis, partial(_weighted, problem), advance):
         in_parallel(add, strips)
         group.clear()
     for gram in grams:

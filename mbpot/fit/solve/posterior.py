@@ -1,6 +1,7 @@
 """What a model must carry to say how far it extrapolates, and how large its errors may be."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
@@ -15,8 +16,8 @@ from mbpot.data.frame import Frame
 from mbpot.engine.design import BATCH_ATOMS, Design, batches, system_of_frames
 from mbpot.engine.threads import in_parallel
 from mbpot.engine.uncertainty import Projector
-from mbpot.fit.problem.problem import Problem
-from mbpot.fit.solve.ridge import Ridge, Solution
+from mbpot.fit.problem.problem import Earlier, Problem
+from mbpot.fit.solve.ridge import Ridge, Solution, factor_of, ridge_of
 from mbpot.model.uncertainty import Sketch, Uncertainty
 from mbpot.scoring.counts import ENERGY, FORCES, atom_counts, random_frames
 from mbpot.scoring.residuals import ALL, Errors
@@ -39,11 +40,41 @@ def uncertainty_of(
     """
     basis, penalties = ridge.basis, ridge.diagonal(solution.penalty)
     grade, norms = _grade(basis, problem, np.maximum(penalties, LEAST_PENALTY))
-    scale, probes = ridge.scale[:-1].copy(), _probes(len(penalties), POSTERIOR_PROBES)
-    scale[: len(basis.numbers)] *= ~problem.is_fixed
-    whole, *held_out = (_sketch(factor, scale, probes) for factor in factors)
+    probes = _probes(len(penalties), POSTERIOR_PROBES)
+    if (old := problem.earlier) and old.model.uncertainty:
+        probes = _old_posterior_probes(problem, old, old.model.uncertainty.posterior)
+    whole, *held_out = (posterior_sketch(problem, ridge, factor, probes) for factor in factors)
     noise = _calibrated(basis, unseen, solution, [sketch.matrix for sketch in held_out])
+    if old and old.model.uncertainty:
+        share = old.atoms / (old.atoms + unseen.atom_count)
+        noise = share * old.model.uncertainty.noise + (1 - share) * noise
     return Uncertainty(grade, norms, whole, noise)
+
+
+def posterior_sketch(
+    problem: Problem, ridge: Ridge, factor: Floats, probes: Floats | None = None
+) -> Sketch:
+    scale = ridge.scale[:-1].copy()
+    scale[: len(problem.numbers)] *= ~problem.is_fixed
+    return _sketch(
+        factor, scale, _probes(len(scale), POSTERIOR_PROBES) if probes is None else probes
+    )
+
+
+def _old_posterior_probes(problem: Problem, old: Earlier, sketch: Sketch) -> Floats:
+    replay = replace(problem.replay_frames(), earlier=None)
+    replay = replace(replay, weights=replay.weights / old.weight)
+    ridge = ridge_of(replay, old.model.basis)
+    return _probes_behind(sketch, factor_of(ridge, old.model.record["penalty"]), ridge.scale[:-1])
+
+
+def _probes_behind(sketch: Sketch, factor: Floats, scale: Floats) -> Floats:
+    """Those from which `_sketch` makes this one.
+
+    With the factor of the replay frames alone, they give an extended model its sketch: the old one
+    where the new frames add nothing, also for old data that the replay has missed.
+    """
+    return factor @ (sketch.matrix / scale[:, None]) * np.sqrt(sketch.counts.shape[1])
 
 
 def widened(uncertainty: Uncertainty, honest: Errors, flattered: Errors) -> Uncertainty:
@@ -87,13 +118,11 @@ def _sketch(factor: Floats, scale: Floats, probes: Floats) -> Sketch:
     return Sketch(steps, np.rint(samples / STEP).astype(np.int64))
 
 
-def _grade(basis: Basis, problem: Problem, penalties: Floats) -> tuple[Sketch, Floats]:
-    """The leverage of an atom's values among those of all training atoms, and its largest."""
+def _factor_of_values(basis: Basis, problem: Problem, penalties: Floats) -> tuple[Floats, Floats]:
+    """The Cholesky factor of the Gram matrix of all atoms' values, and its columns' scale."""
     design, count = Design(basis), len(basis.numbers)
-    everyone = list(batches(problem.frames, 4 * BATCH_ATOMS))
-    groups = ranks.my_share(everyone)
     gram = np.zeros((len(penalties), len(penalties)))
-    for frames in groups:
+    for frames in ranks.my_share(list(batches(problem.frames, 4 * BATCH_ATOMS))):
         elements = basis.elements_of(np.concatenate([frame.numbers for frame in frames]))
         values = design.values(frames, np.arange(len(elements)))[:-1]
         columns = np.vstack([np.eye(count)[:, elements], values])
@@ -102,9 +131,20 @@ def _grade(basis: Basis, problem: Problem, penalties: Floats) -> tuple[Sketch, F
     lengths = np.sqrt(gram.diagonal())
     scale = 1 / np.maximum(lengths, 1e-8 * lengths.max())  # symmetry can leave only rounding
     gram *= np.outer(scale, scale)
-    factor = cholesky(gram + np.diag(penalties), overwrite_a=True, check_finite=False)
-    sketch = ranks.agreed(_sketch(factor, scale, _probes(len(gram), GRADE_PROBES)))
-    project = Projector(basis, sketch.matrix)
+    return cholesky(gram + np.diag(penalties), overwrite_a=True, check_finite=False), scale
+
+
+def _grade(basis: Basis, problem: Problem, penalties: Floats) -> tuple[Sketch, Floats]:
+    """The leverage of an atom's values among those of all training atoms, and its largest."""
+    factor, scale = _factor_of_values(basis, problem, penalties)
+    probes, floor = _probes(len(scale), GRADE_PROBES), 0 * problem.one_body
+    if (old := problem.earlier) and (tables := old.model.uncertainty):
+        replay = _factor_of_values(basis, problem.replay_frames(), penalties)
+        probes = _probes_behind(tables.grade, *replay)
+        problem, floor = problem.new_frames(), tables.norms
+    sketch = ranks.agreed(_sketch(factor, scale, probes))
+    project, count = Projector(basis, sketch.matrix), len(basis.numbers)
+    groups = ranks.my_share(everyone := list(batches(problem.frames, 4 * BATCH_ATOMS)))
 
     def largest(frames: list[Frame]) -> Floats:
         system, grades = system_of_frames(frames, basis.numbers, basis.cutoff), np.zeros(count)
@@ -116,6 +156,7 @@ def _grade(basis: Basis, problem: Problem, penalties: Floats) -> tuple[Sketch, F
         in_parallel(largest, groups), (-1, count)
     )
     ranks.add_up(grades)
+    grades = np.maximum(grades, floor)
     return sketch, np.where(grades.any(axis=0), grades.max(axis=0), 1.0)
 
 

@@ -48,6 +48,7 @@ class Ridge:
     scale: Floats  # (n,)
     stiffness: Floats  # (n - 1,)
     contrast_penalty: float
+    centre: Floats  # (n - 1,) the scaled solution that the penalty draws towards
 
     def columns(self, chosen: Sequence[int] | Ints) -> Ints:
         """Those of the one-body energies, and of the `chosen` functions."""
@@ -67,6 +68,7 @@ class Ridge:
             total=self.total[kept].take(kept, 1),
             scale=self.scale[kept],
             stiffness=self.stiffness[kept[:-1]],
+            centre=self.centre[kept[:-1]],
         )
 
     def gram_of(self, problem: Problem) -> Floats:
@@ -89,14 +91,17 @@ class Ridge:
 
     def solve(self, gram: Floats, penalty: float) -> tuple[Floats, Floats]:
         """The scaled solution for `gram`, and the upper Cholesky factor of its normal matrix."""
-        matrix = gram[:-1, :-1].copy()
-        matrix.flat[:: len(matrix) + 1] += self.diagonal(penalty)
+        matrix, diagonal = gram[:-1, :-1].copy(), self.diagonal(penalty)
+        matrix.flat[:: len(matrix) + 1] += diagonal
         factor = np.linalg.cholesky(matrix.T).T  # NumPy's, which lets other threads run
-        return cho_solve((factor, False), gram[-1, :-1], check_finite=False), factor
+        target = gram[-1, :-1] + diagonal * self.centre
+        return cho_solve((factor, False), target, check_finite=False), factor
 
     def loss(self, scaled: Floats, penalty: float) -> float:
         """With the penalty, and no less than its rounding errors."""
-        loss = misfit(self.total, scaled) + float(scaled**2 @ self.diagonal(penalty))
+        loss = misfit(self.total, scaled) + float(
+            (scaled - self.centre) ** 2 @ self.diagonal(penalty)
+        )
         return max(loss, 1e-12 * self.total[-1, -1], 1e-300)
 
     def admit(
@@ -142,13 +147,36 @@ def misfit(gram: Floats, scaled: Floats) -> float:
 
 
 def ridge_of(problem: Problem, basis: Basis, advance: Advance | None = None) -> Ridge:
-    grams, settings = normal_equations(problem, basis, advance), problem.settings
-    lengths = np.sqrt(np.einsum("fii->i", grams))
+    if not problem.earlier:
+        return ridge_from(problem, basis, normal_equations(problem, basis, advance))
+    replay = normal_equations(problem.replay_frames(), basis, advance).sum(axis=0)
+    return ridge_from(problem, basis, normal_equations(problem.new_frames(), basis), replay)
+
+
+def ridge_from(
+    problem: Problem, basis: Basis, grams: Floats, replay: Floats | None = None
+) -> Ridge:
+    """It scales `grams` in place. No fold leaves out the Gram matrix of the `replay` frames.
+
+    The penalty on an earlier model is on its change, so what no frame fixes stays as it was.
+    """
+    settings = problem.settings
+    lengths = np.sqrt(np.einsum("fii->i", grams) + (0 if replay is None else replay.diagonal()))
     scale = np.append(1 / np.where(lengths > 0, lengths, 1)[:-1], 1)
     grams *= scale
     grams *= scale[:, None]
     penalties = stiffness(settings, basis, scale[:-1]), problem.contrast_penalty
-    return Ridge(settings, basis, grams, grams.sum(axis=0), scale, *penalties)
+    total, centre = grams.sum(axis=0), np.zeros(len(scale) - 1)
+    if (old := problem.earlier) and replay is not None:
+        total += replay * np.outer(scale, scale)
+        corrections = (old.model.one_body - problem.one_body) * ~problem.is_fixed
+        centre = np.append(corrections, old.model.coefficients) / scale[:-1]
+    return Ridge(settings, basis, grams, total, scale, *penalties, centre)
+
+
+def factor_of(ridge: Ridge, penalty: float) -> Floats:
+    """The upper Cholesky factor of the normal matrix, at a larger penalty if rounding needs it."""
+    return tuned(lambda p: (0, ridge.solve(ridge.total, p)[1]), penalty, ridge.settings, False)[2]
 
 
 def tuned[Fit](

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from ase.calculators.calculator import BaseCalculator
 from ase.units import GPa
 
 from mbpot import ranks
@@ -17,11 +19,20 @@ from mbpot.fit.problem.survey import Survey
 from mbpot.fit.progress import Progress
 from mbpot.fit.search.shells import cutoff_ladder, empty_basis
 from mbpot.fit.stability import structures
-from mbpot.fit.stability.hull import hull_of
+from mbpot.fit.stability.hull import Hull, hull_of
 from mbpot.fit.stability.hunt import GUESSED, Path, Terrain
 from mbpot.fit.stability.prior import Prior, fit_prior
+from mbpot.fit.stability.teacher import Teacher
 from mbpot.model.model import Model
-from mbpot.scoring.counts import ENERGY, STRESS, atom_counts, composition, energies_of, label_counts
+from mbpot.scoring.counts import (
+    ENERGY,
+    STRESS,
+    atom_counts,
+    composition,
+    energies_of,
+    label_counts,
+    random_frames,
+)
 
 # An energy is trusted to this share of the binding energy, plus this share of its height.
 TOLERANCE, SHARE_OF_HEIGHT = 0.015, 0.2
@@ -39,6 +50,7 @@ class Synthetic(NamedTuple):
     prior: Prior
     crystals: Sequence[Frame]  # the data's lowest frames
     pressure: float | None  # GPa, that the data is taken to have on average
+    teacher: Teacher | None = None  # which labels in the prior's place
 
     def cover(self, atoms: int) -> list[Frame]:
         terrain, rng = self.terrain, np.random.default_rng(atoms)
@@ -47,13 +59,13 @@ class Synthetic(NamedTuple):
 
     def problem(self, data: Problem, frames: Sequence[Frame]) -> Problem:
         """The frames with the prior's labels. One that it puts too low gets only an energy."""
+        rough = list(self.prior.labelled(frames))
+        rough = self.teacher.relabelled(rough) if self.teacher else rough
         labelled = [
             frame
             if frame.energy >= least
             else replace(frame, energy=least, forces=None, stress=None)
-            for frame, least in zip(
-                self.prior.labelled(frames), _least(self.terrain, frames), strict=True
-            )
+            for frame, least in zip(rough, _least(self.terrain, frames), strict=True)
         ]
         weights = _weights(self.terrain, labelled)
         weights[[frame.group == structures.LONE for frame in frames]] *= LONE_WEIGHT
@@ -81,10 +93,15 @@ def _weights(terrain: Terrain, frames: Sequence[Frame]) -> Floats:
     return (label_counts(frames) > 0) * KIND_WEIGHTS / tolerances[:, None] ** 2
 
 
-def synthetic_for(problem: Problem, survey: Survey, core: Core, progress: Progress) -> Synthetic:
+def synthetic_for(
+    problem: Problem, survey: Survey, core: Core, progress: Progress, known: Floats | None = None
+) -> Synthetic:
+    """`known` are further points of the hull, from data that is not at hand."""
     progress.stage("fitting the prior potential")
     isolated = np.where(problem.is_fixed, problem.one_body, np.nan)
     hull, lone = hull_of(problem.frames, survey, isolated, problem.baseline)
+    if known is not None:
+        hull = Hull(hull.numbers, np.vstack([hull.points, known]))
     terrain, pressure = Terrain(survey, core, hull), problem.settings.pressure
     if pressure is None and survey.has_one_volume and not problem.weights[:, STRESS].any():
         progress.say(
@@ -96,6 +113,22 @@ def synthetic_for(problem: Problem, survey: Survey, core: Core, progress: Progre
     bare = Model(space.with_functions([Function(2, (Bond(0, 0),), 0)]), np.zeros(1), lone)
     prior = _lifted_prior(problem.sample(PRIOR_ATOMS), terrain, bare, pressure)
     return Synthetic(terrain, ranks.agreed(prior), _crystals(problem, terrain), pressure)
+
+
+def taught(
+    synthetic: Synthetic, problem: Problem, calculator: BaseCalculator, progress: Progress
+) -> Synthetic:
+    """With this calculator as the teacher."""
+    progress.stage("aligning the teacher's energies with the data")
+    terrain, frames = synthetic.terrain, problem.frames
+    frames = list(compress(frames, problem.weights[:, ENERGY])) or frames
+    data = [frames[k] for k in random_frames(frames, PRIOR_ATOMS // 2)]
+    rough = terrain.random_structures(PRIOR_ATOMS / 6, np.random.default_rng(0))
+    teacher = Teacher(calculator, problem.settings.baseline, terrain.hull, 0 * problem.one_body)
+    teacher = teacher.aligned(data, list(synthetic.prior.labelled(rough)))
+    shifts = zip(synthetic.prior.bare.basis.symbols, teacher.shift, strict=True)
+    progress.say(f"the teacher is shifted by {', '.join(f'{s} {e:+.4f}' for s, e in shifts)} eV")
+    return synthetic._replace(teacher=teacher)
 
 
 def _lifted_prior(sample: Problem, terrain: Terrain, bare: Model, pressure: float | None) -> Prior:
