@@ -48,7 +48,7 @@ class Pace(NamedTuple):
 USUAL, FOR_MOLECULES = Pace(2.4, 4_800, 3), Pace(3.5, 6_500, 1)
 # A round over learned channels takes as long as all the learning did, so it must gain more.
 # Its models also outgrow the cache, and are slower than their cost: they stay only if it does.
-AFTER_LEARNING = Pace(2.0, LEARNED_POOL, 3, least_gain=0.07, span=STEP**1.5, least_reach=0)
+AFTER_LEARNING = Pace(2.0, LEARNED_POOL, 3, least_gain=0.07, span=STEP**1.5, least_reach=1.5)
 
 
 @serial_blas()
