@@ -20,13 +20,14 @@ class Size(NamedTuple):
     quadruples: int
     units: int  # of the embedding, which reads the lowest stars
     reach: float  # times the cutoff that suits small models of plain polynomials
+    least: float  # nearest-neighbour distances: large models gain from a shell that those leave out
     steps: int  # of gradient descent
 
 
 SIZES = (
-    Size((5, 3, 2, 1), 6, 3, 16, 0.92, 2500),
-    Size((6, 4, 3, 2, 1), 7, 4, 16, 0.96, 5000),
-    Size((8, 6, 5, 4, 3, 1), 8, 4, 32, 1.04, 7000),
+    Size((5, 3, 2, 1), 6, 3, 16, 0.92, 0, 2500),
+    Size((6, 4, 3, 2, 1), 7, 4, 16, 0.96, 1.6, 5000),
+    Size((8, 6, 5, 4, 3, 1), 8, 4, 32, 1.04, 1.75, 7000),
 )
 MOST_INPUTS = 130
 

@@ -114,7 +114,8 @@ def _gains(new: Sequence[Candidate], earlier: Sequence[Candidate]) -> bool:
 
 
 def _stars(size: Size, catalogue: Catalogue, cutoff: float) -> Basis:
-    cutoffs = [round(factor * size.reach * cutoff, 2) for factor in (SHORTER, 1, LONGER)]
+    least = min(size.least * catalogue.survey.spacing, catalogue.space.shells[-1].cutoff.min())
+    cutoffs = [round(factor * max(size.reach * cutoff, least), 2) for factor in (SHORTER, 1, LONGER)]
     space = empty_basis(catalogue.survey, catalogue.space.core, cutoffs)
     return stars_of(size, catalogue.with_shells(space.shells), catalogue.shapes)
 
