@@ -33,7 +33,7 @@ PRUNED = 0.85, 1.0  # the shares of its cost at which a learned model joins the 
 # With one element the polynomials go far, so a learned model must have this share of their
 # squared error.
 WORTHWHILE = 0.85
-EMBEDDED_LOSS = 0.9  # the same for an embedding, which adds about a fifth to the cost
+EMBEDDED_LOSS = 0.75  # the same for an embedding: more channels gain that much for its cost
 LEARNED_POOL = 2400  # functions. Learned channels need none to tell the neighbours apart
 
 
