@@ -23,7 +23,9 @@ for count in (1, 2, 5, 16):
     atoms.numbers = rng.permutation(np.resize(numbers, len(atoms)))
     atoms.rattle(0.1, rng=rng)
     survey = survey_of([Frame.of(atoms)], numbers)
-    basis = stars_of(SIZES[1], empty_basis(survey, core_for(survey, {}), (4, 5)), list(SHAPES))
+    basis = stars_of(
+        SIZES[1]._replace(units=0), empty_basis(survey, core_for(survey, {}), (4, 5)), list(SHAPES)
+    )
     shells = tuple(
         replace(s, learned={key: rng.normal(size=old.shape) for key, old in s.learned.items()})
         for s in basis.shells
