@@ -16,9 +16,9 @@ from mbpot import InputError
 from mbpot.plugin.driver import run_lammps, structure_commands
 
 
-def alloy() -> Atoms:
-    atoms = bulk("Mo", a=3.24, cubic=True).repeat(5)
-    atoms.symbols = np.random.default_rng(0).permutation(np.resize(["Nb", "Mo", "Ta", "W"], 250))
+def alloy(formula: str, lattice: str, constant: float, cells: int) -> Atoms:
+    atoms, symbols = bulk("Mo", lattice, constant, cubic=True).repeat(cells), Atoms(formula).numbers
+    atoms.numbers = np.random.default_rng(0).permutation(np.resize(symbols, len(atoms)))
     return atoms
 
 
@@ -29,7 +29,8 @@ MATERIALS = {
     "Cu": (bulk("Cu", "fcc", a=3.621, cubic=True).repeat(4), 1358),
     "Li": (bulk("Li", "bcc", a=3.427, cubic=True).repeat(5), 454),
     "InP": (bulk("InP", "zincblende", a=5.83, cubic=True).repeat(3), 1335),
-    "NbMoTaW": (alloy(), 3200),
+    "NbMoTaW": (alloy("NbMoTaW", "bcc", 3.24, 5), 3200),
+    "AlCrFeCoNi": (alloy("AlCrFeCoNi", "fcc", 3.58, 4), 1650),
     "W": (bulk("W", a=3.18, cubic=True).repeat(5), 3695),
 }
 RECOILS = {"Mo": (20, 20, 20), "Si": (12, 13, 13)}  # cells

@@ -43,8 +43,10 @@ CRYSTALS = {
     "Li": bulk("Li", "bcc", a=3.427, cubic=True),
     "InP": bulk("InP", "zincblende", a=5.83, cubic=True),
     "NbMoTaW": bulk("Mo", a=3.24, cubic=True).repeat((2, 1, 1)),
+    "AlCrFeCoNi": bulk("Ni", a=3.58).repeat((5, 1, 1)),
 }
-CRYSTALS["NbMoTaW"].symbols = "NbMoTaW"
+for alloy in ("NbMoTaW", "AlCrFeCoNi"):
+    CRYSTALS[alloy].symbols = alloy
 BULK_MODULI = {"Mo": 262, "W": 305, "Si": 89, "Cu": 140, "Li": 13.8}  # GPa
 PRONE = Settings(degree=9, shapes=(2, 3, 42, 53), penalty=1e-8)
 

@@ -97,7 +97,8 @@ def _attempts(
     largest = max(LARGEST_ALLOWANCE * max(plain.loss, trained), negligible_loss(problem))
     ridge = conditioned(synthetic, problem, ridge, problem.model(basis, plain.whole), penalty)
     gram, floors = ridge.gram_of(frames), None
-    batches = 2 * (1 + is_hard + len(basis) // FUNCTIONS_PER_STEP)
+    is_roomy = is_hard or len(basis.numbers) > 2  # each further element brings new compounds
+    batches = 2 * (1 + is_roomy + len(basis) // FUNCTIONS_PER_STEP)
     hunts, allowance, failures, passes = list[list[Path]](), ALLOWANCE, 0, 0
     weight, firmness = 0.0, 0.0
     while True:
@@ -115,7 +116,7 @@ def _attempts(
         share = _share(paths)
         failures, passes = failures + bool(share), 0 if share else passes + 1
         # A model that has had holes, or comes near to one, may pass once by luck.
-        if passes > min(failures, PATIENCE) + any(path.depth > NEAR_MISS for path in paths):
+        if passes > PATIENCE * bool(failures) + any(path.depth > NEAR_MISS for path in paths):
             return
         if share and firmness:
             spent = ridge.loss(scaled, penalty) - ridge.loss(labelled, penalty)
