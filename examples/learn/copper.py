@@ -20,9 +20,8 @@ MELT_AND_QUENCH = (
 )
 
 
-def learn_copper(folder, schedule=MELT_AND_QUENCH):
-    crystal = bulk("Cu", cubic=True).repeat(2)
-    return learn(crystal, folder, Learning(schedule, max_labels=150), oracle=EMT(), say=print)
+def learn_copper(folder, schedule=MELT_AND_QUENCH, **settings):
+    return learn(bulk("Cu"), folder, Learning(schedule, **settings), oracle=EMT(), say=print)
 
 
 if __name__ == "__main__":

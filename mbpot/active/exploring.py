@@ -1,106 +1,123 @@
-"""Where structures to label come from: distortions at first, then dynamics with the model."""
+"""Running the plans with a model, and choosing which of the structures on the way to label."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from ase import Atoms, units
-from ase.md.langevin import Langevin
+from ase import Atoms
+from numpy.random import Generator
 
-from mbpot.active.settings import Learning
+from mbpot.active.candidates import is_crushed
+from mbpot.active.choice import Selection
+from mbpot.active.dynamics import dynamics
+from mbpot.active.plan import Plan, Run
+from mbpot.active.selection import select_frames
+from mbpot.active.structures import frame_of, is_same, request_for
 from mbpot.calculator import MBSGCalculator
 from mbpot.data.frame import Frame
+from mbpot.data.geometry import evenly_spaced
+from mbpot.fit.progress import SILENT, Progress
 from mbpot.model.model import Model
 
-STRIDE = 10  # steps between grades, and between moves of the barostat
-FRICTION = 0.01  # per step
-BAROSTAT = 0.04 / (100 * units.GPa)  # strain a stride per pressure; stable up to a modulus of 1 TPa
-LARGEST_STRAIN = 0.003  # a stride
 LOST = 30  # times the threshold: from there on a trajectory says nothing about the material
 CANDIDATES_PER_LABEL = 15
+SAME_MINIMUM = 0.04  # Å: so small a shift from a labelled minimum changes no energy
+
+
+class Snapshot(NamedTuple):
+    atoms: Atoms  # as a request
+    grade: float
+    share: float  # of the labels
 
 
 class Exploration(NamedTuple):
-    candidates: list[Frame]  # whose grade is above the threshold; none if the schedule passed
-    time: float  # ps before the first of them, or the whole schedule
-    grade: float  # the highest
+    runs: list[Run]
+    snapshots: list[Snapshot]  # one for each stride
+    time: float  # ps, of each run up to its first grade above the threshold
+    threshold: float
 
+    @property
+    def grade(self) -> float:
+        return max(snapshot.grade for snapshot in self.snapshots)
 
-def distortions(
-    start: Atoms, count: int, learning: Learning, rng: np.random.Generator
-) -> list[Frame]:
-    """Strained and rattled copies, compressed and stretched in turn, each more than the last.
+    @property
+    def duration(self) -> float:
+        return sum(stage.time for run in self.runs for stage in run.schedule)
 
-    A strain would move fixed atoms, so with constraints it takes a schedule that changes the cell.
-    """
-    is_strained = start.pbc.all() and (learning.has_pressure or not start.constraints)
-    frames = []
-    for k, size in enumerate(np.linspace(0.2, 1, count)):
-        shear = rng.normal(0, 0.01, (3, 3))
-        strain = size * (0.04 * (-1) ** k * np.eye(3) + shear + shear.T) * is_strained
-        noise = rng.normal(0, size * (0.15 if start.pbc.any() else 0.06), (len(start), 3))
-        atoms = start.copy()
-        if is_strained:
-            atoms.set_cell(start.cell.array @ (np.eye(3) + strain), scale_atoms=True)
-        atoms.set_positions(atoms.positions + noise)  # which applies the constraints
-        frames.append(Frame.of(atoms, group="start"))
-    return frames
+    @property
+    def extrapolating(self) -> list[Atoms]:
+        return [own.atoms for own in self.snapshots if own.grade > self.threshold]
 
 
 def explore(
-    model: Model, start: Atoms, learning: Learning, rng: np.random.Generator
+    model: Model,
+    plans: Sequence[Plan],
+    rng: Generator,
+    enough: float = np.inf,
+    progress: Progress = SILENT,
 ) -> Exploration:
-    """Run the schedule until it ends, enough frames extrapolate, or one does so wildly."""
-    atoms = start.copy()
-    atoms.calc = calculator = MBSGCalculator(model)
-    candidates, passed, highest = list[Frame](), 0.0, 0.0
-    for stage, time in dynamics(atoms, learning, rng):
-        grade = float(np.max(calculator.get_property("gamma", atoms)))
-        highest = max(highest, grade)
-        if grade > learning.threshold:
-            snapshot = atoms.copy()
-            snapshot.wrap()
-            candidates.append(Frame.of(snapshot, group=f"stage {stage}"))
-        passed = passed if candidates else time
-        is_enough = len(candidates) >= CANDIDATES_PER_LABEL * learning.batch
-        if is_enough or grade > LOST * learning.threshold:
-            break
-    return Exploration(candidates, passed, highest)
+    """Each run goes on until it ends, `enough` of its frames extrapolate, or one does so wildly."""
+    calculator, learning = MBSGCalculator(model), plans[0].learning
+    runs: list[Run] = []
+    for plan in plans:
+        # The user's schedule starts from the user's cell.
+        runs += (plan if learning.schedule else plan.settled(calculator)).runs(calculator, rng)
+    snapshots, passed = list[Snapshot](), 0.0
+    for done, run in enumerate(runs, 1):
+        atoms, states, above, held = run.atoms.copy(), [], 0, 0.0
+        atoms.calc = calculator
+        strides = dynamics(atoms, run.schedule, rng, learning.timestep, run.largest_volume)
+        for stage, time in strides:
+            grade = float(np.max(calculator.get_property("gamma", atoms)))
+            states.append((state := request_for(atoms, run.group or f"stage {stage}"), grade))
+            state.wrap()
+            above += grade > learning.threshold
+            held = held if above else time
+            if above >= enough or grade > LOST * learning.threshold:
+                break
+        snapshots += [Snapshot(*state, run.share / len(states)) for state in states]
+        passed += held
+        progress.advance(done / len(runs))
+    return Exploration(runs, snapshots, passed, learning.threshold)
 
 
-def dynamics(
-    atoms: Atoms, learning: Learning, rng: np.random.Generator
-) -> Iterator[tuple[int, float]]:
-    """Move `atoms` through the schedule, and yield (stage, ps) every STRIDE steps.
-
-    A Langevin thermostat, with Berendsen's isotropic barostat: it is to sample, not to measure.
-    """
-    masses = atoms.get_masses()
-    fs = learning.timestep or usual_timestep(atoms)
-    step, stride = fs * units.fs, STRIDE * fs / 1e3
-    run = Langevin(atoms, step, temperature_K=0, friction=FRICTION / step, fixcm=False, rng=rng)
-    kT = units.kB * np.ravel(learning.schedule[0].temperature)[0]
-    atoms.set_momenta(np.sqrt(kT * masses)[:, None] * rng.normal(size=(len(atoms), 3)))
-    time = 0.0
-    for number, stage in enumerate(learning.schedule, 1):
-        strides = max(round(stage.time / stride), 1)
-        for share in np.arange(1, strides + 1) / strides:
-            run.set_temperature(temperature_K=_ramp(stage.temperature, share))
-            if stage.pressure is not None:
-                pressure = -atoms.get_stress(include_ideal_gas=True)[:3].mean()
-                strain = BAROSTAT * (pressure - _ramp(stage.pressure, share) * units.GPa)
-                strain = np.clip(strain, -LARGEST_STRAIN, LARGEST_STRAIN)
-                atoms.set_cell(atoms.cell * (1 + strain), scale_atoms=True)
-            forces = None
-            for _ in range(STRIDE):
-                forces = run.step(forces)
-            yield number, (time := time + stride)
+def most_informative(
+    candidates: Sequence[Atoms], model: Model, count: int, known: Sequence[Frame]
+) -> list[Atoms]:
+    """Not tempered, since stability is in the extremes."""
+    if not (count and (candidates := evenly_spaced(candidates, CANDIDATES_PER_LABEL * count))):
+        return []
+    pool = [Frame.of(atoms, source=str(k)) for k, atoms in enumerate(candidates)]
+    picks = select_frames(pool, model, Selection(count, tempered=False), known)
+    return [candidates[int(pick.frame.source)] for pick in picks]
 
 
-def _ramp(ends: float | tuple[float, float], share: float) -> float:
-    return float(np.interp(share, [0, 1], np.broadcast_to(ends, 2)))
+def typical(snapshots: Sequence[Snapshot], count: int, rng: Generator) -> list[Atoms]:
+    """Evenly spaced along the runs, each of which gets its share. Accuracy is in these."""
+    edges = np.cumsum([snapshot.share for snapshot in snapshots])
+    places = np.searchsorted(edges, edges[-1] * (np.arange(count) + rng.random()) / max(count, 1))
+    chosen = [snapshots[k].atoms for k in np.unique(places)]
+    return [atoms for atoms in chosen if not is_crushed(Frame.of(atoms))]
 
 
-def usual_timestep(atoms: Atoms) -> float:
-    """In fs. Periods of vibration grow as the root of the mass."""
-    return min(0.4 * float(np.sqrt(atoms.get_masses().min())), 3.0)
+def mixed(
+    tried: Exploration, model: Model, count: int, known: Sequence[Frame], rng: Generator
+) -> list[Atoms]:
+    """`count` structures: up to a third that extrapolate, and typical ones."""
+    extremes = most_informative(tried.extrapolating, model, -(-count // 3), known)
+    rest = [own for own in tried.snapshots if not any(own.atoms is pick for pick in extremes)]
+    return extremes + (typical(rest, count - len(extremes), rng) if rest else [])
+
+
+def new_minima(
+    model: Model, plans: Sequence[Plan], known: Sequence[Frame], rng: Generator
+) -> list[Atoms]:
+    """Those of the plans' minima that are not yet labelled."""
+    calculator, minima = MBSGCalculator(model), []
+    for plan in plans:
+        for atoms in plan.settled(calculator).minima(calculator, rng):
+            frame = frame_of(atoms)
+            alike = (other for other in known if other.group == frame.group)
+            if not is_crushed(frame) and not any(is_same(frame, f, SAME_MINIMUM) for f in alike):
+                minima.append(atoms)
+    return minima

@@ -21,7 +21,7 @@ from mbpot.data.read import file_of, iter_frames
 from mbpot.errors import InputError
 from mbpot.files import write_atomically
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,9 @@ class State(_Header):
     oracle: str = ""  # the calculator last used
     electrons: str = ""  # the moments and charges of the structure last used, in words
     passed: str = ""  # a digest of the structure, settings and labels with which the run passed
+    # Up to format 1 every label had the cell of the start, and the oracle's k-points were for that.
+    start_only: bool = False
+    task: str = ""  # of a distillation: a digest of what its labels are for
 
 
 class Folder:
@@ -54,11 +57,14 @@ class Folder:
         if not (file := path / "run.json").exists():
             self.update()
         try:
-            if (version := TypeAdapter(_Header).validate_json(file.read_bytes()).format) != VERSION:
+            version = TypeAdapter(_Header).validate_json(file.read_bytes()).format
+            if not 1 <= version <= VERSION:
                 raise InputError(f"{file} has format {version}, not {VERSION}: upgrade mbpot")
             self.state = TypeAdapter(State).validate_json(file.read_bytes())
         except ValidationError as error:
             raise InputError(f"{file} is damaged: {error.errors()[0]['msg']}") from None
+        if version == 1:
+            self.state = replace(self.state, format=VERSION, start_only=True)
         for name in ("requests", "labels", "failures"):
             (path / name).mkdir(exist_ok=True)
 
@@ -73,6 +79,10 @@ class Folder:
 
     def file(self, kind: str, number: int) -> Path:
         return self.path / kind / f"{number:05d}.{'txt' if kind == 'failures' else 'extxyz'}"
+
+    def job(self, number: int) -> Path:
+        """Where a DFT code keeps the files of this request."""
+        return self.path.absolute() / "jobs" / f"{number:05d}"
 
     def _numbers(self, kind: str) -> set[int]:
         return {k for k in range(1, self.requested + 1) if self.file(kind, k).exists()}

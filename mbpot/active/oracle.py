@@ -1,19 +1,55 @@
 """Getting all the labels of a structure out of one run of an ASE calculator."""
 
+import sys
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 from ase import Atoms
 from ase.calculators.calculator import BaseCalculator
 from ase.calculators.dftd3 import DFTD3
 from ase.calculators.espresso import Espresso
+from ase.calculators.genericfileio import BaseProfile
 from ase.calculators.mixing import LinearCombinationCalculator
 from ase.io.espresso import Namelist
 
 from mbpot.active.structures import frame_of, is_same
 from mbpot.data.frame import Frame
 from mbpot.data.labels import LARGEST_LABEL
+from mbpot.errors import InputError
+from mbpot.scoring.baseline import NamedCalculator, calculator_of
+
+
+def oracle_of(named: NamedCalculator) -> BaseCalculator:
+    """A table `profile` among the options holds the arguments of the code's profile class."""
+    if not isinstance(arguments := named.options.get("profile"), dict):
+        return calculator_of(named)
+    try:
+        module = resolve_name(named.calculator).__module__
+        own = [kind for kind in vars(sys.modules[module]).values() if isinstance(kind, type)]
+        kinds = [k for k in own if issubclass(k, BaseProfile) and k.__module__ == module]
+        if not kinds:
+            raise TypeError(f"{module} has no profile class")
+        profile = kinds[0](**arguments)
+    except Exception as error:  # an import or a profile may raise anything
+        raise InputError(f"the profile of {named.calculator!r}: {error}") from None
+    return calculator_of(replace(named, options=named.options | {"profile": profile}))
+
+
+def labelled_apart(structure: Atoms, oracle: BaseCalculator | NamedCalculator, at: Path) -> Frame:
+    """For a worker beside others: with a calculator of its own, whose files go to a folder `at`."""
+    calculator = oracle_of(oracle) if isinstance(oracle, NamedCalculator) else deepcopy(oracle)
+    _move(calculator, at)
+    return labelled(structure, calculator)
+
+
+def _move(calculator: BaseCalculator, folder: Path) -> None:
+    calculator.directory = folder  # type: ignore[attr-defined]
+    for number, part in enumerate(_parts(calculator), 1):
+        _move(part, folder / str(number))
 
 
 def labelled(structure: Atoms, calculator: BaseCalculator) -> Frame:

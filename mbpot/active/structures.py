@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from ase import Atoms
 from ase.geometry import get_distances
 from ase.io.formats import ioformats, open_with_compression
 
+from mbpot.active.candidates import is_crushed
+from mbpot.active.settings import Learning
 from mbpot.data.convert import frame_from_atoms
 from mbpot.data.frame import Frame
 from mbpot.data.options import ReadOptions
@@ -20,16 +23,45 @@ from mbpot.data.sources import find_sources
 from mbpot.errors import InputError
 from mbpot.files import write_atomically
 
+type Structures = Atoms | str | Path | Sequence[Atoms | str | Path]
+
+MAX_ATOMS = 5000
 SAME_PLACE = 2e-3  # Å; DFT codes print few digits
+# Factors for the energy, forces and stress of a group's frames. Elastic constants and the energies
+# of defects are differences far below a fit's usual errors, and would otherwise be lost in them.
+ELASTIC, RELAXED = "elastic", "relaxed"
+LABEL_WEIGHTS = {ELASTIC: (100.0, 30.0, 300.0), RELAXED: (200.0, 1.0, 1.0)}
 
 # Keys of the start that would be stale on another geometry, and could pass for its labels.
 _STALE = re.compile(
-    r"energ|force|stress|virial|weight|^(numbers|positions|momenta|config_type|unit_cell)$", re.I
+    r"energ|force|stress|virial|weight|^(numbers|positions|momenta|config_type|unit_cell)$"
+    r"|^spacegroup_kinds$",
+    re.I,
 )
 _SETUP_WORDS = re.compile(rb"magmom|charge|masses|move_mask|tags|spin", re.I)
 
 
-def start_from(structure: Atoms | str | Path, options: ReadOptions) -> Atoms:
+def starts_from(structures: Structures, learning: Learning) -> list[Atoms]:
+    several = [structures] if isinstance(structures, Atoms | str | Path) else structures
+    if not (starts := [_start_from(structure, learning.fit.data) for structure in several]):
+        raise InputError("give a structure to start from")
+    for start in starts:
+        if not 1 + (not start.pbc.any()) <= len(start) <= MAX_ATOMS:
+            raise InputError(
+                f"a start has {len(start)} atom(s): give 2 to {MAX_ATOMS}, or a crystal"
+            )
+        if not start.pbc.all() and (learning.has_pressure or learning.pressure):
+            raise InputError(
+                "a pressure needs a structure that is periodic in all three directions"
+            )
+        if is_crushed(Frame.of(start)):
+            raise InputError(
+                f"atoms of {start.get_chemical_formula()} nearly overlap: check its units and sites"
+            )
+    return starts
+
+
+def _start_from(structure: Atoms | str | Path, options: ReadOptions) -> Atoms:
     """A checked copy, with its moments, charges, masses, tags, constraints and so on."""
     if isinstance(structure, Atoms):
         frame, given = frame_from_atoms(structure, labelled=False), structure.copy()
@@ -106,16 +138,16 @@ def electrons_of(start: Atoms) -> str:
     return ", ".join(parts)
 
 
-def request_for(frame: Frame, start: Atoms) -> Atoms:
-    """The start's system in the frame's geometry.
+def request_for(system: Atoms, group: str) -> Atoms:
+    """A copy to label.
 
     It has no constraints. They cannot change a single point, but several codes print zeros in
     place of the forces on fixed atoms.
     """
-    atoms = start.copy()
+    atoms = system.copy()
     atoms.set_constraint()
-    atoms.positions, atoms.cell = frame.positions, frame.cell
-    atoms.info["config_type"] = frame.group
+    atoms.set_array("momenta", None)
+    atoms.info["config_type"] = group
     return atoms
 
 
@@ -134,17 +166,18 @@ def read_request(path: Path) -> Atoms:
 
 
 def frame_of(request: Atoms) -> Frame:
-    return Frame.of(request, group=str(request.info.get("config_type", "default")))
+    group = str(request.info.get("config_type", "default"))
+    return Frame.of(request, group=group, label_weights=LABEL_WEIGHTS.get(group, (1.0, 1.0, 1.0)))
 
 
-def is_same(asked: Frame, given: Frame) -> bool:
+def is_same(asked: Frame, given: Frame, within: float = SAME_PLACE) -> bool:
     """The same cell and atoms, in any order and wrapped or not. A molecule may have been moved."""
     pbc = asked.pbc
-    if len(asked) != len(given) or abs(asked.cell - given.cell)[pbc].max(initial=0) > SAME_PLACE:
+    if len(asked) != len(given) or abs(asked.cell - given.cell)[pbc].max(initial=0) > within:
         return False
     shift = 0 if pbc.any() else asked.positions.mean(axis=0) - given.positions.mean(axis=0)
     for number, position in zip(given.numbers, given.positions + shift, strict=True):
         alike = asked.positions[asked.numbers == number]
-        if not len(alike) or get_distances(position, alike, asked.cell, pbc)[1].min() > SAME_PLACE:
+        if not len(alike) or get_distances(position, alike, asked.cell, pbc)[1].min() > within:
             return False
     return True

@@ -94,18 +94,18 @@ def interstitials(specimen: Specimen, found: Findings) -> None:
         _excess(specimen, atoms, f"interstitial_{name}", found)
 
 
-def _slab(specimen: Specimen, miller: Miller) -> Atoms:
+def slab_of(specimen: Specimen, miller: Miller, thickness: float = THICKNESS) -> Atoms:
     """Cut between the layers that lie farthest apart, with z along the normal."""
     atoms = specimen.atoms.copy()
     normal = np.array(miller) @ atoms.cell.reciprocal()
     heights = np.sort(atoms.positions @ normal % 1)
     gaps = np.diff(heights, append=heights[0] + 1)
     atoms.translate(-(heights + gaps / 2)[gaps.argmax()] * normal / (normal @ normal))
-    layers = int(np.ceil(THICKNESS * np.linalg.norm(normal)))
+    layers = int(np.ceil(thickness * np.linalg.norm(normal)))
     return specimen.copy(surface(atoms, miller, layers, VACUUM, periodic=True))
 
 
-def _faces(space_group: int) -> dict[str, Miller]:
+def faces_of(space_group: int) -> dict[str, Miller]:
     """The low-index faces that the crystal's system tells apart."""
     if space_group >= 195:
         return CUBIC
@@ -118,15 +118,15 @@ def surfaces(specimen: Specimen, found: Findings) -> None:
 
     A slab is a stack of whole cells, so stoichiometric. If its faces differ, this is their mean.
     """
-    for name, miller in SURFACES.get(specimen.kind, _faces(specimen.space_group)).items():
-        slab = _slab(specimen, miller)
+    for name, miller in SURFACES.get(specimen.kind, faces_of(specimen.space_group)).items():
+        slab = slab_of(specimen, miller)
         _excess(specimen, slab, f"surface_{name}", found, 2 * slab.cell.area(2) * J_PER_M2)
 
 
 def stacking_faults(specimen: Specimen, found: Findings) -> None:
     """The upper half of a slab slides over the lower, and all atoms relax along the normal."""
     for name, miller in FAULTS[specimen.kind].items():
-        slab = _slab(specimen, miller)
+        slab = slab_of(specimen, miller)
         is_partial = specimen.kind != "bcc"
         slip = _slip(slab, is_partial)
         slab.set_constraint(FixCartesian(range(len(slab)), (True, True, False)))

@@ -176,7 +176,7 @@ def relaxed(start: Atoms, calculator: Any, found: Findings, fixed_cell: bool = F
     cubes = start.info.get("cubes")
     found.relax(FrechetCellFilter(atoms, hydrostatic_strain=bool(cubes)), "lattice", 2e-4)
     volume = atoms.get_volume()
-    specimen = Specimen(atoms, ALLOY) if cubes else _conventional(atoms)
+    specimen = Specimen(atoms, ALLOY) if cubes else conventional(atoms)
     _measure_lattice(specimen, cubes, found)
     if abs(volume / start.get_volume() - 1) > 0.35:
         found.warnings.append(
@@ -203,7 +203,7 @@ def _measure_lattice(specimen: Specimen, cubes: int | None, found: Findings) -> 
     found.measure([atoms], constants)
 
 
-def _conventional(atoms: Atoms) -> Specimen:
+def conventional(atoms: Atoms) -> Specimen:
     symmetry = check_symmetry(atoms, SYMMETRY)
     cell = Atoms(
         symmetry.std_types,

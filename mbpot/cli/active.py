@@ -1,5 +1,6 @@
 """`mbpot select` and `mbpot learn`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,7 +56,7 @@ def select(
 
 
 def learn(
-    structure: Annotated[Path, typer.Argument(help="The structure to start from.")],
+    structures: Annotated[list[Path], typer.Argument(help="The structures to start from.")],
     output: Annotated[Path, _option("The run's folder: new, or to resume.", "--output", "-o")],
     config: Annotated[Path, _option("A TOML file with the schedule and the oracle.")],
     results: Annotated[
@@ -72,12 +73,17 @@ def learn(
     from mbpot.model.file import load_model
 
     learning = read_learning(config)
-    outcome = loop.learn(structure, output, learning, None, results or (), skip_missing, typer.echo)
+    outcome = loop.learn(
+        structures, output, learning, None, results or (), skip_missing, typer.echo
+    )
     typer.echo(f"{outcome.labels} labels, {outcome.failures} failed")
     if outcome.status == "waiting":
+        count, folder = len(outcome.requests), outcome.requests[0].parent
         typer.echo(
-            f"label the {len(outcome.requests)} structure(s) in {outcome.requests[0].parent}, "
-            "then run this again with --results"
+            f"run the {count} job(s) with sbatch {shlex.quote(str(output / 'jobs' / 'submit.sh'))}"
+            ", then run this again"
+            if learning.jobs
+            else f"label the {count} structure(s) in {folder}, then run this again with --results"
         )
         raise typer.Exit(WAITING)
     if outcome.status == "out of labels":

@@ -1,6 +1,6 @@
 """`mbpot`."""
 
-from mbpot.cli import active, data, md, model, plugin, validate
+from mbpot.cli import active, data, distill, md, model, plugin, validate
 from mbpot.cli.app import Version, new_app, run
 
 
@@ -11,7 +11,7 @@ def _options(version: Version = False) -> None:
 def main() -> None:
     app = new_app("Tools around mbpot's potentials. To fit one, use mbpot-train.")
     app.callback()(_options)
-    for group in (model, data, validate, md, active):
+    for group in (model, data, validate, md, distill, active):
         for command in group.COMMANDS:
             app.command(no_args_is_help=True)(command)
     app.add_typer(plugin.app, name="plugin")

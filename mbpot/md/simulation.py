@@ -13,7 +13,7 @@ import numpy as np
 from ase import Atoms, units
 from ase.symbols import symbols2numbers
 
-from mbpot.active.exploring import usual_timestep
+from mbpot.active.dynamics import usual_timestep
 from mbpot.analysis.page import write_numbers
 from mbpot.analysis.specimen import start_structure
 from mbpot.analysis.trust import ORDINARY, UNKNOWN

@@ -26,7 +26,7 @@ from mbpot import (
     load_model,
     read_frames,
 )
-from mbpot.active.exploring import dynamics
+from mbpot.active.dynamics import dynamics
 from mbpot.active.folder import opened
 from mbpot.active.settings import read_learning
 from mbpot.plugin.build import program
@@ -35,7 +35,13 @@ from mbpot.scoring.baseline import NamedCalculator
 EXAMPLES = Path(__file__).parents[2] / "examples" / "learn"
 CRYSTAL = bulk("Cu", cubic=True)
 QUICK = Learning(
-    (Stage(0.3, 4000, (0, 30)),), functions=12, batch=2, threshold=1.5, fit=Settings(repair=False)
+    (Stage(0.3, 4000, (0, 30)),),
+    functions=12,
+    batch=2,
+    threshold=1.5,
+    fit=Settings(repair=False),
+    explore=(),
+    supercell=0,
 )
 TOML = "functions = 12\n[[schedule]]\ntime = 0.1\ntemperature = 300\n"
 
@@ -70,13 +76,15 @@ def undisturbed(tmp_path_factory):
 
 def test_the_example_learns_a_liquid(tmp_path):
     schedule = (Stage(1.5, (1500, 3000), 0),)
-    outcome = runpy.run_path(EXAMPLES / "copper.py")["learn_copper"](tmp_path, schedule)
+    outcome = runpy.run_path(EXAMPLES / "copper.py")["learn_copper"](
+        tmp_path, schedule, explore=(), batch=6, search=False
+    )
     assert outcome.status == "passed" and outcome.labels < 60
     assert load_model(outcome.model).record["stability"]["failed"] == []
     atoms = bulk("Cu", cubic=True).repeat((3, 2, 2))
     atoms.calc = MBSGCalculator(outcome.model)
     start = atoms.get_scaled_positions(wrap=False)
-    list(dynamics(atoms, Learning((Stage(3, 2500, 0),)), np.random.default_rng(5)))
+    list(dynamics(atoms, [Stage(3, 2500, 0)], np.random.default_rng(5)))
     moved = (atoms.get_scaled_positions(wrap=False) - start) @ atoms.cell
     truth = EMT().get_forces(atoms)
     assert moved.var(axis=0).sum() > 2
@@ -88,7 +96,7 @@ def test_dynamics_reach_the_stage_s_temperature_and_pressure():
     atoms.calc, schedule = EMT(), (Stage(0.9, (0, 600), (0, 10)), Stage(1.2, 600, 10))
     states = [
         (atoms.get_temperature(), -atoms.get_stress(include_ideal_gas=True)[:3].mean() / units.GPa)
-        for _, time in dynamics(atoms, Learning(schedule), np.random.default_rng(0))
+        for _, time in dynamics(atoms, schedule, np.random.default_rng(0))
         if time > 1.3
     ]
     assert np.mean(states, axis=0) == pytest.approx([600, 10], rel=0.15)
@@ -213,7 +221,7 @@ def test_a_folder_of_format_1_opens_and_others_are_left_alone(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="neither empty nor"):
         learn(CRYSTAL, tmp_path, QUICK)
-    for text, complaint in (('{"format": 2, "rounds": 1}', "upgrade"), ('{"form', "damaged")):
+    for text, complaint in (('{"format": 3, "rounds": 1}', "upgrade"), ('{"form', "damaged")):
         (tmp_path / "run.json").write_text(text)
         with pytest.raises(InputError, match=complaint):
             learn(CRYSTAL, tmp_path, QUICK)
@@ -238,7 +246,9 @@ def test_a_folder_of_format_1_opens_and_others_are_left_alone(tmp_path):
         (TOML.replace("0.1", "nan"), "schedule.0.time"),
         (TOML + "[fit]\ndegre = 3", "fit.degre: unknown key"),
         (TOML + "[oracle]\ncalculator = 'os:getcwd'", "not an ASE calculator class"),
-        ("functions = 12", "schedule: field required"),
+        ("temperature = 900\n" + TOML, "not both"),
+        ("explore = ['cracks']", "explore.0: input should be 'strain'"),
+        ("[oracle]\ncalculator = 'ase.calculators.emt:EMT'\noptions.profile = {}", "no profile"),
         ("[[", "TOML"),
     ],
 )
@@ -259,7 +269,8 @@ def test_a_folder_of_release_0_1_goes_on(tmp_path):
     """Never write that folder again. It stopped when it had used up 10 labels."""
     folder = shutil.copytree(Path(__file__).parent / "released" / "format1", tmp_path / "run")
     labels, oracle = texts(folder / "labels"), Counting()
-    outcome = learn(CRYSTAL, folder, QUICK, oracle)
+    outcome = learn(CRYSTAL, folder, replace(QUICK, explore=None, supercell=None), oracle)
     assert outcome.status == "passed"
+    assert {len(frame) for frame in read_frames([folder / "labels"])} == {len(CRYSTAL)}
     assert outcome.labels == len(labels) + len(oracle.finished)
     assert labels.items() <= texts(folder / "labels").items()

@@ -25,6 +25,8 @@ HOT = Learning(
     threshold=1.1,
     max_labels=10,
     fit=Settings(repair=False),
+    explore=(),
+    supercell=0,
 )
 
 

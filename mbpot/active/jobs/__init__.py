@@ -1,0 +1,1 @@
+"""Requests as inputs of DFT codes, made from the user's template."""
