@@ -2,6 +2,7 @@
 
     python benchmarks/active_learning.py thesis|forces|deviations DATA_FOLDER
     python benchmarks/active_learning.py loop|scale
+    python benchmarks/active_learning.py cells Al|Cu3Au
 
 DATA_FOLDER holds w14/W14.extxyz.gz and acac/*.extxyz.gz. Times are CPU seconds.
 """
@@ -16,6 +17,7 @@ from pathlib import Path
 import lammps
 import numpy as np
 from ase.build import bulk
+from ase.calculators.emt import EMT
 from ase.calculators.lammpsrun import LAMMPS
 from scipy.stats import spearmanr
 
@@ -26,6 +28,7 @@ from mbpot.active.choice import Choice, Known
 from mbpot.active.oracle import labelled
 from mbpot.active.selection import LEAST_PENALTY
 from mbpot.active.starter import representatives, starter_basis
+from mbpot.analysis.validation import examine
 from mbpot.data.convert import frame_from_atoms, write_frames
 from mbpot.engine.design import Design
 from mbpot.fit.solve.penalties import first_penalty, roughness
@@ -155,7 +158,7 @@ def loop(seed=0):
     crystal = bulk("Cu", cubic=True).repeat(2)
     schedule = Stage(6, (300, 2500), 0), Stage(4, 2500, 0), Stage(6, (2500, 300), 0)
     with tempfile.TemporaryDirectory() as folder, oracle:
-        learning = Learning(schedule, max_labels=150, seed=int(seed))
+        learning = Learning(schedule, max_labels=150, explore=(), batch=6, search=False, seed=int(seed))
         outcome = mbpot.learn(crystal, Path(folder, "run"), learning, oracle, say=print)
         print(outcome.status, "with", outcome.labels, "labels")
         for style, file in (("mbsg", outcome.model), ("eam/alloy", eam)):
@@ -164,6 +167,21 @@ def loop(seed=0):
                 truth = [labelled(frame.to_atoms(), oracle) for frame in frames]
                 errors = mbpot.model_errors(mbpot.load_model(outcome.model), truth)["all"]
                 print("errors along the way, in meV/atom and meV/Å:", errors)
+
+
+def cells(name):
+    """The loop from four atoms with EMT, a melt and quench, and no other setting."""
+    start = bulk("Al", cubic=True) if name == "Al" else bulk("Cu", a=3.75, cubic=True)
+    start.symbols[0] = "Al" if name == "Al" else "Au"
+    schedule = Stage(10, (300, 2500), 0), Stage(10, (2500, 300), 0)
+    with tempfile.TemporaryDirectory() as folder:
+        outcome = mbpot.learn(start, folder, Learning(schedule), EMT(), say=print)
+        print(outcome.status, "with", outcome.labels, "labels")
+        calculators = MBSGCalculator(outcome.model), EMT()
+    parts = "elastic", "vacancy", "surfaces"
+    own, true = (examine(start, each, parts=parts)[0].values for each in calculators)
+    for key in true:
+        print(f"{key}: {own[key]:.4g} against {true[key]:.4g}")
 
 
 def melt_and_quench(atoms, style, file, folder):
@@ -209,7 +227,7 @@ def scale():
 
 
 if __name__ == "__main__":
-    experiments = {f.__name__: f for f in (thesis, forces, deviations, loop, scale)}
+    experiments = {f.__name__: f for f in (thesis, forces, deviations, loop, cells, scale)}
     if len(sys.argv) < 2 or sys.argv[1] not in experiments:
         sys.exit(__doc__)
     experiments[sys.argv[1]](*sys.argv[2:])

@@ -42,7 +42,7 @@ MATERIALS = {
         1000,
     ),
 }
-STEPS = 6  # of the teacher, from the student's minimum
+STEPS = 4  # of the teacher, from the student's minimum
 
 
 def hot_forces(start, kelvin, student, teacher):

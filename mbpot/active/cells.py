@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 from ase import Atoms
+from ase.calculators.calculator import Calculator
 from ase.geometry import get_distances
 from numpy.random import Generator
 
@@ -18,7 +19,7 @@ FEWEST_ATOMS, MOST_ATOMS = 24, 120  # that a supercell is grown to
 MOST_SITES = 8  # a crystal with more kinds gets one vacancy for each element
 THICKNESS, VACUUM = 9.0, 6.0  # Å, of a slab for dynamics, and on each of its sides
 VOID_TRIES = 300
-SWAPPED = 0.1  # pairs for each atom, in a disordered copy
+CHEAP_SWAP = 1.5  # eV before relaxation: about the most that heat brings about
 
 
 def may_change(start: Atoms) -> bool:
@@ -88,19 +89,25 @@ def interstitials(bulk: Atoms, rng: Generator) -> Iterator[Atoms]:
         yield atoms
 
 
-def swaps(bulk: Atoms, rng: Generator) -> Iterator[Atoms]:
-    """For each element, an atom of it on another's site; then a copy with many pairs swapped."""
-    if len(elements := np.unique(bulk.numbers)) == 1:
-        return
-    for element in elements:
+def antisites(bulk: Atoms, rng: Generator) -> Iterator[Atoms]:
+    """For each element of a compound, an atom of it on another's site."""
+    elements = np.unique(bulk.numbers)
+    for element in elements if len(elements) > 1 else ():
         order = np.arange(len(bulk))
         order[rng.choice(order[bulk.numbers != element])] = np.argmax(bulk.numbers == element)
         yield _on_sites(bulk, order)
-    order = np.arange(len(bulk))
-    for a in rng.choice(len(bulk), max(round(SWAPPED * len(bulk)), 1)):
-        b = rng.choice(np.flatnonzero(bulk.numbers != bulk.numbers[a]))
-        order[[a, b]] = order[[b, a]]
-    yield _on_sites(bulk, order)
+
+
+def disordered(bulk: Atoms, calculator: Calculator, rng: Generator) -> Atoms:
+    """With all the cheap swaps among random ones: an alloy mixes, and a salt keeps its order."""
+    atoms, energy = bulk, calculator.get_potential_energy(bulk)
+    for pair in rng.integers(len(bulk), size=(len(bulk), 2)):
+        order = np.arange(len(bulk))
+        order[pair] = pair[::-1]
+        swapped = _on_sites(atoms, order)
+        if abs((new := calculator.get_potential_energy(swapped)) - energy) < CHEAP_SWAP:
+            atoms, energy = swapped, new
+    return atoms
 
 
 def _on_sites(bulk: Atoms, order: np.ndarray) -> Atoms:

@@ -30,11 +30,11 @@ from mbpot.model.file import load_model, save_model
 from mbpot.model.model import Model
 from mbpot.teachers import DEFAULT_TEACHER, teacher_calculator
 
-ATOMS, FEWEST_ATOMS = 10_000, 500  # that the teacher labels from dynamics
-MAX_COST = 1.5  # µs per atom-step
+ATOMS, FEWEST_ATOMS = 7000, 500  # that the teacher labels from dynamics
+MAX_COST = 1.0  # µs per atom-step
 SHARES = 0.15, 0.35, 0.5  # of those atoms in each round
-TESTED = 0.15  # as many more are labelled for the report
-RELAXED_ATOMS = 1500  # steps times atoms that the teacher may spend on relaxing a start
+TESTED = 0.2  # as many more are labelled for the report
+RELAXED_ATOMS = 800  # steps times atoms that the teacher may spend on relaxing a start
 FEWEST_FRAMES = 4  # in a round, however large the cell
 
 
@@ -83,14 +83,14 @@ def distill(
             if pending := run.pending():
                 progress.stage(f"labelling {len(pending)} structures")
                 compute_pending(run, calculator, progress.say, advance=progress.advance)
-            if len(run.state.rounds) > len(SHARES):
+            if len(run.state.rounds) > len(SHARES) + 1:
                 break
             _round(run, plans, frames, progress)
         model = _searched_model(run, learning, progress)
         progress.stage("testing on fresh dynamics")
         rng = np.random.default_rng([learning.seed, len(run.state.rounds)])
         tried = explore(model, plans, rng, progress=progress)
-        fresh = typical(tried.snapshots, max(round(TESTED * frames), 4 * FEWEST_FRAMES), rng)
+        fresh = typical(tried.snapshots, max(round(TESTED * frames), 3 * FEWEST_FRAMES), rng)
         model = assessed(model, name, tried, run.labels(), _labels(fresh, calculator, progress))
         save_model(model, output)
         return Distilled(model, write_student_report(model, output), run.path / "labels")
@@ -134,26 +134,30 @@ def _round(run: Folder, plans: Sequence[Plan], frames: float, progress: Progress
     if not number:
         first = [atoms for plan in plans for atoms in plan.first_frames(rng)]
         return run.ask(first, Round(0, 0.0, 0.0, len(first)))
+    if number > len(SHARES):  # a small model's minima may be off, if the crystal is complex
+        model = _searched_model(run, learning, progress)
+        minima = new_minima(model, plans, labels, rng)
+        return run.ask(minima, Round(len(labels), 0.0, 0.0, len(minima)))
     title = f"round {number} of {len(SHARES)}"
     progress.stage(f"{title}: fitting a small model to {len(labels)} labels")
     model = starter_model(labels, replace(learning.fit, max_cost=None))
     progress.stage(f"{title}: dynamics")
     tried = explore(model, plans, rng, progress=progress)
     count = max(round(SHARES[number - 1] * frames), FEWEST_FRAMES)
-    requests = mixed(tried, model, count, labels, rng) + new_minima(model, plans, labels, rng)
+    requests = mixed(tried, model, count, labels, rng)
+    if number == len(SHARES):
+        requests += new_minima(model, plans, labels, rng)
     outcome = Round(len(labels), round(tried.time, 3), round(tried.grade, 3), len(requests))
     return run.ask(requests, outcome)
 
 
 def _searched_model(run: Folder, learning: Learning, progress: Progress) -> Model:
-    """The folder's model, unless the labels or the limit on the cost have changed."""
-    labels = run.labels()
-    if run.state.passed != (digest := data_hash(labels) + repr(learning.fit.max_cost)) or (
-        not run.model.exists()
-    ):
-        run.update(passed="")
+    """The folder's model. A new limit on the cost takes a search, and new labels a refit."""
+    labels, old = run.labels(), load_model(run.model) if run.model.exists() else None
+    if old is None or old.record["settings"]["max_cost"] != learning.fit.max_cost:
         save_model(fit_model(labels, learning.fit, None, progress), run.model)
-        run.update(passed=digest)
+    elif old.record["data"]["sha256"] != data_hash(labels):
+        save_model(fit_model(labels, learning.fit, old, progress), run.model)
     return load_model(run.model)
 
 

@@ -21,7 +21,7 @@ from mbpot.model.model import Model
 
 LOST = 30  # times the threshold: from there on a trajectory says nothing about the material
 CANDIDATES_PER_LABEL = 15
-SAME_MINIMUM = 0.04  # Å: so small a shift from a labelled minimum changes no energy
+SAME_MINIMUM = 0.06  # Å: so small a shift from a labelled minimum changes no energy
 
 
 class Snapshot(NamedTuple):

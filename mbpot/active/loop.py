@@ -175,7 +175,9 @@ def _round(
             run.update(rounds=[*run.state.rounds, outcome], passed=digest)
         return "passed" if has_passed else "out of labels"
     if is_wide:
-        minima = exploring.new_minima(model, plans, seen, rng)[: max(room // 2, 1)]
+        minima = []
+        if number > 1 or not tried.extrapolating:  # the first model has seen no dynamics
+            minima = exploring.new_minima(model, plans, seen, rng)[: max(room // 2, 1)]
         picks = minima + exploring.mixed(tried, model, min(batch, room - len(minima)), seen, rng)
     else:
         picks = exploring.most_informative(tried.extrapolating, model, min(batch, room), seen)
