@@ -158,7 +158,9 @@ def loop(seed=0):
     crystal = bulk("Cu", cubic=True).repeat(2)
     schedule = Stage(6, (300, 2500), 0), Stage(4, 2500, 0), Stage(6, (2500, 300), 0)
     with tempfile.TemporaryDirectory() as folder, oracle:
-        learning = Learning(schedule, max_labels=150, explore=(), batch=6, search=False, seed=int(seed))
+        learning = Learning(
+            schedule, max_labels=150, explore=(), batch=6, search=False, seed=int(seed)
+        )
         outcome = mbpot.learn(crystal, Path(folder, "run"), learning, oracle, say=print)
         print(outcome.status, "with", outcome.labels, "labels")
         for style, file in (("mbsg", outcome.model), ("eam/alloy", eam)):

@@ -40,11 +40,13 @@ def specimen_of(crystal: Atoms) -> Specimen:
     return replace(specimen, atoms=atoms)
 
 
-def supercell(start: Atoms, width: float) -> Atoms:
-    """At least `width` Å thick each way, if MOST_ATOMS allow. A start that is so stays as it is."""
-    if not width or not may_change(start) or len(_repeated(start, width, start.pbc)) == len(start):
+def supercell(start: Atoms, width: float, most: int = MOST_ATOMS) -> Atoms:
+    """At least `width` Å thick each way, if `most` atoms allow. A start that is so stays."""
+    if not width or not may_change(start):
         return start.copy()
-    return _repeated(max(start, specimen_of(start).atoms, key=len), width, start.pbc)
+    if len(_repeated(start, width, start.pbc, most)) == len(start):
+        return start.copy()
+    return _repeated(max(start, specimen_of(start).atoms, key=len), width, start.pbc, most)
 
 
 def _repeated(atoms: Atoms, width: float, axes: np.ndarray, most: float = MOST_ATOMS) -> Atoms:

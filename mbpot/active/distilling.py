@@ -31,7 +31,10 @@ from mbpot.model.model import Model
 from mbpot.teachers import DEFAULT_TEACHER, teacher_calculator
 
 ATOMS, FEWEST_ATOMS = 7000, 500  # that the teacher labels from dynamics
-MAX_COST = 1.0  # µs per atom-step
+MAX_COST = 1.5  # µs per atom-step
+# Left to itself, a fit would raise these for the few heavy frames, at the cost of all forces.
+BALANCE = {"energy_weight": 2e3, "stress_weight": 2.0}
+EXTREME = 1 / 6  # of a round's frames at most. Labels are cheap, so typical ones cover much
 SHARES = 0.15, 0.35, 0.5  # of those atoms in each round
 TESTED = 0.2  # as many more are labelled for the report
 RELAXED_ATOMS = 800  # steps times atoms that the teacher may spend on relaxing a start
@@ -59,7 +62,8 @@ def distill(
     The work is kept in a folder beside them, from which the same call goes on after a kill.
     """
     ranks.require_one_process("distilling")
-    given = {"temperature": temperature, "pressure": pressure, "fit": {"max_cost": max_cost}}
+    fit = BALANCE | {"max_cost": max_cost}
+    given = {"temperature": temperature, "pressure": pressure, "fit": fit}
     learning = completed(learning_from(given, "distill"))
     if atoms < FEWEST_ATOMS:
         raise InputError(f"the teacher must label at least {FEWEST_ATOMS} atoms, not {atoms}")
@@ -74,7 +78,7 @@ def distill(
         _note_task(run, name, repr((task, learning.temperature, learning.pressure, atoms)))
         progress.stage("relaxing with the teacher")
         plans = [
-            replace(plan, start=_relaxed_start(run, k, plan, calculator), small_cells=True)
+            replace(plan, start=_relaxed_start(run, k, plan, calculator), any_cell=True)
             for k, plan in enumerate(plans_for(starts, learning), 1)
         ]
         # More materials or pressures share most of their physics, and need less than their sum.
@@ -144,7 +148,7 @@ def _round(run: Folder, plans: Sequence[Plan], frames: float, progress: Progress
     progress.stage(f"{title}: dynamics")
     tried = explore(model, plans, rng, progress=progress)
     count = max(round(SHARES[number - 1] * frames), FEWEST_FRAMES)
-    requests = mixed(tried, model, count, labels, rng)
+    requests = mixed(tried, model, count, labels, rng, EXTREME)
     if number == len(SHARES):
         requests += new_minima(model, plans, labels, rng)
     outcome = Round(len(labels), round(tried.time, 3), round(tried.grade, 3), len(requests))

@@ -1,6 +1,7 @@
 """Running the plans with a model, and choosing which of the structures on the way to label."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -101,10 +102,15 @@ def typical(snapshots: Sequence[Snapshot], count: int, rng: Generator) -> list[A
 
 
 def mixed(
-    tried: Exploration, model: Model, count: int, known: Sequence[Frame], rng: Generator
+    tried: Exploration,
+    model: Model,
+    count: int,
+    known: Sequence[Frame],
+    rng: Generator,
+    extreme: float = 1 / 3,
 ) -> list[Atoms]:
-    """`count` structures: up to a third that extrapolate, and typical ones."""
-    extremes = most_informative(tried.extrapolating, model, -(-count // 3), known)
+    """`count` structures: up to the share `extreme` that extrapolate, and typical ones."""
+    extremes = most_informative(tried.extrapolating, model, ceil(extreme * count), known)
     rest = [own for own in tried.snapshots if not any(own.atoms is pick for pick in extremes)]
     return extremes + (typical(rest, count - len(extremes), rng) if rest else [])
 

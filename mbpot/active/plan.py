@@ -25,6 +25,7 @@ ELASTIC_STRAIN, ELASTIC_NOISE = 0.012, 0.01  # and Å, which shows how sublattic
 ELASTIC_ATOMS = 200  # in all such frames, if there are 4 to 16
 LENGTHS = 0.88, 0.91, 0.94, 0.97, 1.03, 1.06, 1.09, 1.12  # for the equation of state
 RELAXATION, EASING = 100, 8  # steps: to the minimum, and to take the worst overlaps out
+DILUTE, DILUTE_ATOMS = 12 / 7, 300  # times the width of the supercell, and the most atoms
 SAME_CRYSTAL = 0.12  # a relaxation that changes ln(volume) by more has left the data
 
 # The crystal is held at ever higher temperatures until it melts. Heated so fast, and with no
@@ -36,7 +37,7 @@ SUPERHEATED = 0.8  # times the temperature at which it did melt: a long run stay
 WARM, LIQUID = 0.75, (1.4, 0.85)  # times the hottest crystal's: for defects, and for the melt
 HOT_MOLECULE = 1000.0  # K, for whatever is not heated until it melts
 # Steps of dynamics. Labels are shared out in the same proportion.
-STEPS = {"crystal": 3000, "liquid": 2000, "strain": 800, "defects": 1200, "swaps": 600}
+STEPS = {"crystal": 4000, "liquid": 2000, "strain": 800, "defects": 1200, "swaps": 600}
 STEPS |= {"surfaces": 1200, "schedule": 5500}
 FEWEST_STEPS = 150
 
@@ -59,8 +60,8 @@ class Plan:
     start: Atoms
     learning: Learning  # with `explore` and `supercell` filled in
     pressure: float | None  # GPa; None keeps the start's cell
-    # A potential labels a small cell as well as a large one. DFT would need other k-points.
-    small_cells: bool = False
+    # A potential labels any cell. DFT needs other k-points for a small one, and hours for a large.
+    any_cell: bool = False
 
     @cached_property
     def bulk(self) -> Atoms:
@@ -81,7 +82,7 @@ class Plan:
         is_strained = bulk.pbc.all() and (self.learning.has_pressure or not bulk.constraints)
         noise = max(NOISE * min(shortest_distance(bulk) / LONG_BOND, 1) ** 2, LEAST_NOISE)
         # A teacher's first round has the small cells below as well.
-        count = DISTORTIONS // (2 if self.small_cells and self.topics else 1)
+        count = DISTORTIONS // (2 if self.any_cell and self.topics else 1)
         for k, size in enumerate(np.linspace(0.2, 1, count)):
             strain = size * (0.04 * (-1) ** k * np.eye(3) + cells.random_strain(0.02, rng))
             atoms = cells.distorted(bulk, strain * is_strained, size * noise, rng)
@@ -89,7 +90,7 @@ class Plan:
         for topic, structures in self._faulty(rng).items():
             for atoms in structures[-2:]:
                 yield request_for(cells.distorted(atoms, none, noise / 2, rng), topic)
-        if self.small_cells and "strain" in self.topics:
+        if self.any_cell and "strain" in self.topics:
             yield from self._elastic_frames(rng)
             for length in LENGTHS:
                 atoms = cells.distorted(self.start, (length - 1) * np.eye(3), noise / 3, rng)
@@ -97,7 +98,7 @@ class Plan:
 
     def settled(self, calculator: MBSGCalculator) -> Plan:
         """For the crystal as the model relaxes it, if that is near the start."""
-        if not self.topics or self.small_cells:  # a teacher has relaxed the start itself
+        if not self.topics or self.any_cell:  # a teacher has relaxed the start itself
             return self
         crystal = relaxed(self.start, calculator, RELAXATION, self.pressure or 0)
         is_near = abs(np.log(crystal.get_volume() / self.start.get_volume())) < SAME_CRYSTAL
@@ -105,10 +106,15 @@ class Plan:
 
     def minima(self, calculator: MBSGCalculator, rng: Generator) -> Iterator[Atoms]:
         """The structures whose labels fix lattice and elastic constants, and defect energies."""
-        faulty = cells.vacancies(self.bulk) if "defects" in self.topics else []
+        host = self.bulk
+        if self.any_cell:  # a teacher's vacancies feel each other from far beyond our cutoff
+            host = cells.supercell(
+                self.start, DILUTE * (self.learning.supercell or 0), DILUTE_ATOMS
+            )
+        faulty = cells.vacancies(host) if "defects" in self.topics else []
         if "surfaces" in self.topics:
             specimen = cells.specimen_of(self.start)
-            is_narrow = self.small_cells
+            is_narrow = self.any_cell
             faulty += (
                 cells.narrow_slabs(specimen) if is_narrow else cells.wide_slabs(specimen, self.bulk)
             )
@@ -120,12 +126,12 @@ class Plan:
             minimum = relaxed(moved, calculator, RELAXATION)
             if _shift(atoms, minimum) < LINDEMANN:  # or a poor model has wrecked it
                 yield request_for(minimum, RELAXED)
-        if "strain" in self.topics and not self.small_cells:
+        if "strain" in self.topics and not self.any_cell:
             yield from self._elastic_frames(np.random.default_rng(self.learning.seed))
 
     def _elastic_frames(self, rng: Generator) -> Iterator[Atoms]:
         cell = self.bulk
-        if self.small_cells:
+        if self.any_cell:
             cell = cells.specimen_of(self.start).atoms
         for _ in range(np.clip(ELASTIC_ATOMS // len(cell), 4, 16) // 2):
             strain = cells.random_strain(ELASTIC_STRAIN, rng)
@@ -176,8 +182,10 @@ class Plan:
         pressures = own, self.learning.pressure / 2
         hottest, coolest = (factor * melt.hot for factor in LIQUID)
         hot = melt.hot if wanted == np.inf else min(wanted, hottest)
-        yield self._run("crystal", self.bulk, STEPS["crystal"] / 3, (hot / 8, hot / 2), own)
-        yield self._run("crystal", self.bulk, STEPS["crystal"] * 2 / 3, (hot / 2, hot), pressures)
+        steps = STEPS["crystal"] / 5
+        yield self._run("crystal", self.bulk, steps, (hot / 8, hot / 2), own)
+        yield self._run("crystal", self.bulk, 2 * steps, (hot / 2, hot), pressures)
+        yield self._run("crystal", self.bulk, 2 * steps, (hot / 2, hot))  # in the cold cell
         hottest = hottest if wanted == np.inf else max(hottest, wanted)
         steps = STEPS["liquid"] / (3 if wanted < coolest else 1)
         yield self._run("liquid", melt.liquid, steps, (hottest, coolest), pressures)

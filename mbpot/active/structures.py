@@ -31,6 +31,7 @@ SAME_PLACE = 2e-3  # Å; DFT codes print few digits
 # of defects are differences far below a fit's usual errors, and would otherwise be lost in them.
 ELASTIC, RELAXED = "elastic", "relaxed"
 LABEL_WEIGHTS = {ELASTIC: (100.0, 30.0, 300.0), RELAXED: (200.0, 1.0, 1.0)}
+USUAL_ATOMS = 80
 
 # Keys of the start that would be stale on another geometry, and could pass for its labels.
 _STALE = re.compile(
@@ -167,7 +168,10 @@ def read_request(path: Path) -> Atoms:
 
 def frame_of(request: Atoms) -> Frame:
     group = str(request.info.get("config_type", "default"))
-    return Frame.of(request, group=group, label_weights=LABEL_WEIGHTS.get(group, (1.0, 1.0, 1.0)))
+    energy, forces, stress = LABEL_WEIGHTS.get(group, (1.0, 1.0, 1.0))
+    if group == RELAXED:  # a fit weighs energies per atom, which would dilute a defect's
+        energy *= max(len(request) / USUAL_ATOMS, 1) ** 2
+    return Frame.of(request, group=group, label_weights=(energy, forces, stress))
 
 
 def is_same(asked: Frame, given: Frame, within: float = SAME_PLACE) -> bool:

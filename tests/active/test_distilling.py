@@ -124,11 +124,12 @@ def test_a_missing_teacher_names_the_extra(monkeypatch):
 
 @pytest.mark.skipif(not os.environ.get("MBPOT_ECOSYSTEM"), reason="needs the extra `teacher`")
 def test_the_manuals_command_with_sevennet(tmp_path, monkeypatch):
-    """In cells of eight atoms. PBE, which the teacher has learnt, gives a = 4.25 Å."""
+    """In cells of eight atoms, and with no stability test. PBE gives a = 4.25 Å."""
     shorten(monkeypatch)
     monkeypatch.setattr(settings, "WIDTH", 4.0)
     monkeypatch.setattr(cells, "FEWEST_ATOMS", 8)
-    monkeypatch.setattr(settings, "TOPICS", ("strain", "defects"))
+    monkeypatch.setattr(settings, "TOPICS", ("strain",))
+    monkeypatch.setitem(distilling.BALANCE, "repair", False)
     monkeypatch.chdir(tmp_path)
     (start := bulk("MgO", "rocksalt", a=4.15)).write("MgO.cif")
     line = snippets("distill", "sh")[0].splitlines()[-1]

@@ -64,7 +64,9 @@ def test_each_start_gets_supercells_defects_and_surfaces_with_its_moments(tmp_pa
     sizes = {(a.info["config_type"], "Fe" in a.symbols, len(a)) for a in requests}
     assert {("start", False, 64), ("defects", False, 63), ("swaps", False, 64)} <= sizes
     assert {("start", True, 54), ("defects", True, 53), ("defects", True, 55)} <= sizes
-    assert sum(a.info["config_type"] == "surfaces" for a in requests) == 6
+    slabs = [a for a in requests if a.info["config_type"] == "surfaces"]
+    assert {"Fe" in a.symbols for a in slabs} == {True, False}
+    assert all(a.cell[2, 2] - np.ptp(a.positions[:, 2]) > 10 for a in slabs)
     for atoms in requests:
         moments = [{"Ni": 2, "O": 0, "Fe": 2.5}[symbol] for symbol in atoms.symbols]
         assert abs(atoms.get_initial_magnetic_moments()).tolist() == moments

@@ -20,8 +20,7 @@ from mbpot.active.settings import read_learning
 PW = """&CONTROL
   calculation = "vc-relax", pseudo_dir = "./pseudo", outdir = '/shared/scratch'
 /
-&SYSTEM
-  ibrav = 1, celldm(1) = 7.9, nat = 8, ntyp = 3, ecutwfc = 4.0d1, nspin = 2
+&SYSTEM ibrav = 1, celldm(1) = 7.9, nat = 8, ntyp = 3, ecutwfc = 4.0d1 nspin = 2  ! not nspin = 1
   starting_magnetization(2) = -0.5, Starting_Magnetization(3) = 0.5
 /
 &IONS
@@ -107,7 +106,8 @@ def test_espresso_keeps_species_and_their_terms(tmp_path):
         **{"calculation": "scf", "tprnfor": True, "tstress": True, "outdir": "scratch"},
         "pseudo_dir": str(tmp_path / "pseudo"),
     }
-    assert namelists["system"]["ecutwfc"] == 40 and {"3 3 3 1 1 1", "U Ni1-3d 6.0"} <= set(cards)
+    assert namelists["system"]["ecutwfc"] == 40 and namelists["system"]["nspin"] == 2
+    assert {"3 3 3 1 1 1", "U Ni1-3d 6.0"} <= set(cards)
 
 
 def test_vasp_gets_atoms_and_moments_in_the_order_of_potcar(tmp_path):
@@ -180,7 +180,7 @@ def test_a_template_that_cannot_serve_is_refused(tmp_path, code, files, complain
 
 def test_an_option_cannot_add_a_line_to_the_script(tmp_path):
     learning = read_learning(ROOT / "examples" / "learn" / "aluminium.toml")
-    assert len(learn(bulk("Al", cubic=True), tmp_path, learning).requests) > 8
+    assert len(learn(bulk("Al", cubic=True), tmp_path, learning).requests) == 8
     broken = replace(learning, jobs=replace(learning.jobs, sbatch=("--time=1\necho",)))
     with pytest.raises(InputError, match="sbatch"):
         learn(bulk("Al", cubic=True), tmp_path, broken)

@@ -38,8 +38,10 @@ class Espresso:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        # ASE knows single quotes only, and would end a namelist at the / of a "path".
-        namelists, lines = read_fortran_namelist(io.StringIO(text_of(path).replace('"', "'")))
+        # ASE would end a namelist at the / of a "path", and take `a=1 b=2` for one setting.
+        text = re.sub("!.*", "", text_of(path)).replace('"', "'")
+        text = re.sub(r"[ \t]+(?=[A-Za-z]\w*(\([\d, ]*\))?[ \t]*=)", "\n", text)
+        namelists, lines = read_fortran_namelist(io.StringIO(text))
         self.namelists = {
             name: {key.lower().replace(" ", ""): value for key, value in own.items()}
             for name, own in namelists.items()
