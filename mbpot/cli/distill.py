@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mbpot.cli.app import stop_unstable
-from mbpot.cli.display import print_table, progress_bar
+from mbpot.cli.display import print_model, print_table, progress_bar
 
 
 def distill(
@@ -33,7 +33,6 @@ def distill(
     """Make a fast potential from a structure, with a universal potential as the teacher."""
     from mbpot.active import distilling
     from mbpot.active.student_report import student_tables
-    from mbpot.analysis.summary import summary
     from mbpot.fit.stability.verdict import complaint
 
     options = dict(
@@ -43,10 +42,10 @@ def distill(
     with progress_bar() as progress:
         done = distilling.distill(structures, output, progress=progress, **given)  # type: ignore[arg-type]
     *tables, caveat = student_tables(done.model)
+    print_model(done.model)
     for table in tables:
         print_table(*table)
-    lines = summary(done.model)
-    typer.echo(f"\ncost: {lines['cost']}\nstability test: {lines['stability']}\n{caveat}")
+    typer.echo(f"\n{caveat}")
     typer.echo(f"wrote {output} and {done.report}; the teacher's frames are in {done.labels}")
     if message := complaint(done.model.record):
         stop_unstable(message)
