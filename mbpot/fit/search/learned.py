@@ -114,8 +114,9 @@ def _gains(new: Sequence[Candidate], earlier: Sequence[Candidate]) -> bool:
 
 
 def _stars(size: Size, catalogue: Catalogue, cutoff: float) -> Basis:
-    least = min(size.least * catalogue.survey.spacing, catalogue.space.shells[-1].cutoff.min())
-    cutoffs = [round(factor * max(size.reach * cutoff, least), 2) for factor in (SHORTER, 1, LONGER)]
+    longest = float(catalogue.space.shells[-1].cutoff.min())
+    cutoff = max(size.reach * cutoff, min(size.least * catalogue.survey.spacing, longest))
+    cutoffs = [round(factor * cutoff, 2) for factor in (SHORTER, 1, LONGER)]
     space = empty_basis(catalogue.survey, catalogue.space.core, cutoffs)
     return stars_of(size, catalogue.with_shells(space.shells), catalogue.shapes)
 
