@@ -10,6 +10,7 @@ from ase.build import bulk, molecule
 from ase.calculators.emt import EMT
 from ase.calculators.lj import LennardJones
 from ase.io import read
+from ase.optimize import BFGS
 from ase.units import GPa
 from conftest import ROOT
 from specimens import assert_close, evaluated
@@ -193,6 +194,16 @@ def test_shipped_elements_cohere_and_compress_as_they_should(name):
     x, scale = eta * (1 - 0.7 ** (1 / 3)), 9 * BULK_MODULI[name] * GPa * crystal.get_volume()
     vinet = scale / len(crystal) / eta**2 * (1 + (x - 1) * np.exp(x))
     assert 0.7 < (squeezed - ground) / vinet < 1.4
+
+
+def test_a_small_cluster_of_silicon_pays_for_its_surface():
+    """Si5 lies about 1.3 eV/atom above diamond. At under half of that, hot particles shed it."""
+    ring = 1.8 * np.exp(2j * np.pi * np.arange(3) / 3)
+    places = [(0, 0, -1.5), (0, 0, 1.5), *((z.real, z.imag, 0) for z in ring)]
+    cluster = evaluated("Si", Atoms("Si5", places))
+    BFGS(cluster, logfile=None).run(0.02, 100)
+    crystal = energies(load_model("Si"), CRYSTALS["Si"], [1])[0]
+    assert 0.65 < cluster.get_potential_energy() / 5 - crystal < 1.8
 
 
 @pytest.mark.parametrize("name", CRYSTALS)

@@ -116,7 +116,8 @@ def _attempts(
         share = _share(paths)
         failures, passes = failures + bool(share), 0 if share else passes + 1
         # A model that has had holes, or comes near to one, may pass once by luck.
-        if passes > PATIENCE * bool(failures) + any(path.depth > NEAR_MISS for path in paths):
+        is_suspect = bool(failures) or synthetic.crumbles(paths)
+        if passes > PATIENCE * is_suspect + any(path.depth > NEAR_MISS for path in paths):
             return
         if share and firmness:
             spent = ridge.loss(scaled, penalty) - ridge.loss(labelled, penalty)

@@ -20,7 +20,7 @@ from mbpot.fit.progress import Progress
 from mbpot.fit.search.shells import cutoff_ladder, empty_basis
 from mbpot.fit.stability import structures
 from mbpot.fit.stability.hull import Hull, hull_of
-from mbpot.fit.stability.hunt import GUESSED, Path, Terrain
+from mbpot.fit.stability.hunt import GUESSED, HOLE, Path, Terrain
 from mbpot.fit.stability.prior import Prior, fit_prior
 from mbpot.fit.stability.teacher import Teacher
 from mbpot.model.model import Model
@@ -39,6 +39,9 @@ TOLERANCE, SHARE_OF_HEIGHT = 0.015, 0.2
 KIND_WEIGHTS = np.array([1, 0.003, 0.001])  # holes are a matter of energies
 LONE_WEIGHT = 6000  # so that a lone atom, though far above the hull, counts as many frames
 MARGIN = 0.03  # in binding energies: no label lies nearer to the hull, or errors would dig holes
+# A cluster of n atoms lies at least this times n^(-1/3) binding energies above bulk matter. Metals
+# have about 0.8, and silicon 0.45, where the prior alone gives it 0.15 and particles would crumble.
+SURFACE = 0.4
 TOO_LOW = 1.5  # tolerances below its label, a structure from a hunt joins the synthetic frames
 PRIOR_ATOMS = 1200  # of the data: plenty for a few numbers
 PRIOR_WEIGHTS = 0.3, 3, 30  # times KIND_WEIGHTS, so that all three kinds count for the prior
@@ -61,15 +64,30 @@ class Synthetic(NamedTuple):
         """The frames with the prior's labels. One that it puts too low gets only an energy."""
         rough = list(self.prior.labelled(frames))
         rough = self.teacher.relabelled(rough) if self.teacher else rough
+        lowest = np.maximum(_least(self.terrain, frames), self._least_of_clusters(frames))
         labelled = [
             frame
             if frame.energy >= least
             else replace(frame, energy=least, forces=None, stress=None)
-            for frame, least in zip(rough, _least(self.terrain, frames), strict=True)
+            for frame, least in zip(rough, lowest, strict=True)
         ]
         weights = _weights(self.terrain, labelled)
         weights[[frame.group == structures.LONE for frame in frames]] *= LONE_WEIGHT
         return data.of(labelled, weights)
+
+    def _least_of_clusters(self, frames: Sequence[Frame]) -> Floats:
+        """By the liquid-drop model. Molecules and a hull of clusters have no surface to pay for."""
+        survey, sizes = self.terrain.survey, atom_counts(frames)
+        is_bulk = not survey.is_molecular and all(frame.pbc.any() for frame in self.crystals)
+        pays = [is_bulk and len(frame) > 1 and not frame.pbc.any() for frame in frames]
+        surface = SURFACE * survey.binding * sizes ** (2 / 3)
+        return np.where(pays, self.terrain.hull(frames)[0] * sizes + surface, -np.inf)
+
+    def crumbles(self, paths: Sequence[Path]) -> bool:
+        """Whether a cluster ends far lower than its surface allows, so that particles shed such."""
+        ends = [path.frames[-1] for path in paths]
+        gaps = self._least_of_clusters(ends) / atom_counts(ends) - energies_of(ends)
+        return bool((gaps > HOLE).any())
 
     def too_low(self, data: Problem, paths: Sequence[Path]) -> Problem:
         """What the model underrates: of the ways into holes, and a few states of other paths."""
