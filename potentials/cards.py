@@ -73,7 +73,7 @@ def _speed(path: Path, model: Model, name: str, validation: Validation) -> str:
     elif material.crystal != LIQUID:
         scale = validation.found.values["volume"] * len(atoms) / atoms.get_volume()
         atoms.set_cell(atoms.cell * scale ** (1 / 3), scale_atoms=True)
-    kelvin = material.hot / 3
+    kelvin = 300 if material.crystal == LIQUID else material.hot / 3
     micros, count = lammps_time(path, model, atoms, kelvin, material.crystal == MOLECULE)
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return (
