@@ -155,10 +155,10 @@ def atom_energies(model, atoms):
     def angle_values(function):
         if function.shape == EMBEDDED:
             inputs, weights, biases = basis.embedding
-            x = biases[function.unit, element] + weights[function.unit] @ [
-                *map(angle_values, inputs)
-            ]
-            return basis.weights[function.centre, element] * np.exp(np.arcsinh(x)) / 2
+            rest = biases[function.unit, element]
+            x = rest + weights[function.unit] @ [*map(angle_values, inputs)]
+            bent, at_rest = np.exp(np.arcsinh([x, rest])) / 2
+            return basis.weights[function.centre, element] * (bent - at_rest)
         centres, bodies = np.arange(len(atoms)), np.zeros((len(atoms), 0), int)
         value = basis.weights[function.centre, element]
         for bond, parent in zip(function.bonds, TREES[function.shape], strict=True):

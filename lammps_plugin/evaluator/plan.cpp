@@ -192,6 +192,7 @@ void Plan::read_embedding(const Tables &file) {
   embedding.biases = file.table("plan.biases", element_count());
   const int units = embedding.biases.rows, inputs = rows.rows();
   file.require(units > 0 && units <= MAX_UNITS && units % UNIT_TILE == 0, "plan.biases");
+  embedding.rests = file.table("plan.rests", element_count(), units);
   embedding.first_input = starts.get(0, 0, 0, size - inputs);
   embedding.first_unit = starts.get(0, 1, 0, size - units);
   embedding.first_slope = starts.get(0, 2, 0, size - units);

@@ -55,7 +55,7 @@ struct Input {
 struct Embedding {
   int first_input = 0, first_unit = 0, first_slope = 0;  // among the values
   std::vector<Input> inputs;
-  Table weights, biases;
+  Table weights, biases, rests;
 };
 
 // One pass over the neighbours within a shell's cutoff.

@@ -30,8 +30,9 @@ def embed(products: Products, centre: int, values: Pointer) -> None:
                 x[h] += flat(products.unit_weights)[first * count + f * UNIT_TILE + h] * inputs[f]
         for h in range(UNIT_TILE):
             root = sqrt(x[h] * x[h] + 1.0)
-            unit = values[first_unit + first + h] = 0.5 * (x[h] + root)
-            values[first_slope + first + h] = unit / root
+            bent = 0.5 * (x[h] + root)
+            values[first_unit + first + h] = bent - products.rests[first + h, centre]
+            values[first_slope + first + h] = bent / root
 
 
 @unrolled

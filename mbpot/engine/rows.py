@@ -11,8 +11,8 @@ from mbpot.engine.branches import contract
 from mbpot.engine.embedding import pull_unit
 from mbpot.engine.expand import expand
 from mbpot.engine.jit import kernel, step, unrolled
-from mbpot.engine.lanes import LANES, Pointer, pointer, registers, scalars
-from mbpot.engine.neighbours import NO_ATOM, System
+from mbpot.engine.lanes import LANES, Pointer, pointer, registers
+from mbpot.engine.neighbours import System
 from mbpot.engine.passes import forward
 from mbpot.engine.scatter import gradients, return_far
 from mbpot.engine.slots import HARMONICS, RADIAL, TORQUE, Scratch, slots_of, sweeps_of
@@ -112,13 +112,11 @@ def _energies(
     sums: Sums, plan: Leaves, atoms: Ints, centre: int, values: Pointer, tile: Tile, out: Target
 ) -> None:
     """The core's energy is already at its place in the tile."""
-    vectors, is_atom = pointer(tile.vectors), registers()
-    for lane in range(LANES):  # a unit has a value in a spare lane too
-        scalars(is_atom)[lane] = atoms[lane] != NO_ATOM
+    vectors = pointer(tile.vectors)
     for f in range(len(plan.functions), -1, -1):
         if f < len(plan.functions):
             left, right, width, weighting = plan.functions[f]
-            value = is_atom[0] * inner(width, values + left, values + right)
+            value = inner(width, values + left, values + right)
             vectors[f % LANES] = sums.weights[weighting, centre] * value
         if f % LANES == 0:
             add_tile(vectors, atoms, out.energy_row, 0, f, out)

@@ -115,7 +115,8 @@ def _plan(model: Model) -> dict[str, np.ndarray]:
     if not model.basis.learned_bonds:
         del tables["learned"], tables["splines"]
     if not model.basis.embedding_in_use:
-        del tables["embedded"], tables["inputs"], tables["unit_weights"], tables["biases"]
+        for name in ("embedded", "inputs", "unit_weights", "biases", "rests"):
+            del tables[name]
     if model.basis.distances:
         bodies = plan_bodies(model.basis)
         own = bodies._asdict() | {"amplitudes": node_amplitudes(bodies, model.coefficients)}

@@ -25,7 +25,7 @@ from mbpot.arrays import Floats, Ints, table
 from mbpot.basis import harmonics, radial, splines
 from mbpot.basis.angles import LEARNED, Bond, Function
 from mbpot.basis.basis import Basis
-from mbpot.basis.embedding import Embedding
+from mbpot.basis.embedding import Embedding, bent
 from mbpot.model.couplings import Couplings
 from mbpot.model.layout import NO_FAR, UNIT_TILE, Layout, Sum
 from mbpot.model.model import Model
@@ -66,6 +66,7 @@ class Products(NamedTuple):
     inputs: Ints  # left, right, width
     unit_weights: Floats  # row (tile of units, input), and a column for each unit of the tile
     biases: Floats  # (units, elements)
+    rests: Floats  # (units, elements) g of the biases
 
 
 class Dots(NamedTuple):
@@ -173,13 +174,14 @@ class Planner:
             *self._embedding(),
         )
 
-    def _embedding(self) -> tuple[Ints, Ints, Floats, Floats]:
+    def _embedding(self) -> tuple[Ints, Ints, Floats, Floats, Floats]:
         nothing = Embedding((), np.zeros((0, 0)), np.zeros((0, len(self.basis.numbers))))
         inputs, weights, biases = self.basis.embedding_in_use or nothing
         padding = (0, self.layout.units - len(weights)), (0, 0)
         rows = np.ascontiguousarray(self.functions(inputs)[:, :3])
         starts = table([self.layout.embedded], 3)
-        return starts, rows, tiled(np.pad(weights, padding)), np.pad(biases, padding)
+        weights, biases = np.pad(weights, padding), np.pad(biases, padding)
+        return starts, rows, tiled(weights), biases, bent(biases)
 
     def functions(self, functions: Sequence[Function] | None = None) -> Ints:
         """Rows (left, right, width, centre weighting) of these functions, or of the basis's."""

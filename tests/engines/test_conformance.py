@@ -67,6 +67,12 @@ def test_each_shape_alone_with_high_orders(shape, descriptor, lmp, tmp_path):
     assert_lammps_agrees(single_point(atoms, TYPES, pair(tmp_path / "m.mbsg"), lmp=lmp), atoms)
 
 
+def test_a_lone_atom_has_its_one_body_energy(specimen):
+    model = specimen[0]
+    lone = [evaluated(model, Atoms([z])).get_potential_energy() for z in model.basis.numbers]
+    assert_close(lone, model.one_body)
+
+
 def test_design_rows_equal_numba(specimen):
     model = replace(specimen[0], wall=None)
     structures = [evaluated(model, atoms) for atoms in STRUCTURES.values()]

@@ -87,7 +87,7 @@ def test_as_editors_and_windows_save_it(specimen, tmp_path, forces_from, lmp):
     [
         (lambda text: text[: len(text) // 2], r"truncated: it stops at line \d+"),
         (lambda text: text.replace(b"0.18175", b"0.18176"), r"corrupt or was edited.*line \d+"),
-        (lambda text: text.replace(b"mbsg 4\n", b"mbsg 5\n"), "format version 5.*upgrade"),
+        (lambda text: text.replace(b"mbsg %d\n" % VERSION, b"mbsg 9\n"), "version 9.*upgrade"),
         (lambda text: b"", "not a model file"),
         (lambda text: b"\x1f\x8b\x08\x00\xff" * 50, "not a model file"),
     ],

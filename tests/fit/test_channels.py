@@ -11,6 +11,7 @@ from specimens import STARS, STRUCTURES, assert_close, evaluated, random_model
 from toy import alloys, changed
 
 from mbpot import Frame, Model, Settings, fit_model, load_model, model_errors, save_model
+from mbpot.basis.embedding import bent
 from mbpot.engine.design import system_of_frames
 from mbpot.fit.channels.network import POLYNOMIALS, Network, Numbers
 from mbpot.fit.channels.sizes import SIZES, stars_of
@@ -34,7 +35,8 @@ def test_the_frozen_basis_is_the_one_that_was_trained(network):
     network, system, numbers = network
     network.set(numbers._replace(amplitudes=numbers.amplitudes[[0, 0, 0]]))
     energies, forces, _ = network.predict(system)
-    model = Model(network.frozen(numbers), numbers.amplitudes[0], np.zeros(3))
+    lone = bent(numbers.biases) @ numbers.amplitudes[0, -16:]
+    model = Model(network.frozen(numbers), numbers.amplitudes[0], lone)
     atoms = evaluated(model, STRUCTURES["triclinic"])
     assert_close(energies, atoms.get_potential_energies(), 1e-4)  # the values are rounded
     assert_close(forces, atoms.get_forces(), 1e-4)

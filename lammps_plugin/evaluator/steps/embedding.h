@@ -10,7 +10,8 @@ class Units {
       : own_(plan.embedding),
         elements_(plan.element_count()),
         weights_(rounded<Real>(own_.weights)),
-        biases_(rounded<Real>(own_.biases)) {}
+        biases_(rounded<Real>(own_.biases)),
+        rests_(rounded<Real>(own_.rests)) {}
 
   // Set the inputs, the units and their slopes.
   void embed(typename Simd<Real>::Centre centre, Lanes *values) const {
@@ -22,18 +23,20 @@ class Units {
         total += values[input.left + m] * values[input.right + m];
       inputs[f] = total;
     });
+    const auto of_unit = [&](const std::vector<Real> &table, int unit) INLINE_BODY {
+      return Simd<Real>::by_centre(centre, &table[unit * elements_], 1, elements_);
+    };
     const Real *weight = weights_.data();
     for (int first = 0; first < own_.biases.rows; first += UNIT_TILE) {
       Lanes x[UNIT_TILE];
-      FOR_UNROLLED (int h = 0; h < UNIT_TILE; ++h)
-        x[h] = Lanes{} +
-               Simd<Real>::by_centre(centre, &biases_[(first + h) * elements_], 1, elements_);
+      FOR_UNROLLED (int h = 0; h < UNIT_TILE; ++h) x[h] = Lanes{} + of_unit(biases_, first + h);
       for (int f = 0; f < count; ++f, weight += UNIT_TILE)
         FOR_UNROLLED (int h = 0; h < UNIT_TILE; ++h) x[h] += weight[h] * inputs[f];
       FOR_UNROLLED (int h = 0; h < UNIT_TILE; ++h) {
         const Lanes root = Simd<Real>::root(x[h] * x[h] + Real(1));
-        const Lanes unit = values[own_.first_unit + first + h] = Real(0.5) * (x[h] + root);
-        values[own_.first_slope + first + h] = unit / root;
+        const Lanes bent = Real(0.5) * (x[h] + root);
+        values[own_.first_unit + first + h] = bent - of_unit(rests_, first + h);
+        values[own_.first_slope + first + h] = bent / root;
       }
     }
   }
@@ -65,7 +68,7 @@ class Units {
  private:
   const Embedding &own_;
   const int elements_;
-  const std::vector<Real> weights_, biases_;
+  const std::vector<Real> weights_, biases_, rests_;
 
   // Inputs of one width follow each other, so that one choice of the width serves many.
   template <class Body>

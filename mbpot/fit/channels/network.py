@@ -51,6 +51,7 @@ class Network:
         sizes = np.arange(1, 1 + POLYNOMIALS)[:, None] ** -DAMPING
         self._values = sizes * t**2 * chebvander(2 * t - 1, POLYNOMIALS - 1).T
         self._cubics = self._values @ splines.cubics(KNOTS).reshape(KNOTS, -1)
+        self._products.rests[:] = 0  # they only shift each element's energy, which is free here
         self._spread = self._amplitude_map()
 
     def _amplitude_map(self) -> csr_array:

@@ -40,7 +40,7 @@ KIND_WEIGHTS = np.array([1, 0.003, 0.001])  # holes are a matter of energies
 LONE_WEIGHT = 6000  # so that a lone atom, though far above the hull, counts as many frames
 MARGIN = 0.03  # in binding energies: no label lies nearer to the hull, or errors would dig holes
 # A cluster of n atoms lies at least this times n^(-1/3) binding energies above bulk matter. Metals
-# have about 0.8, and silicon 0.45, where its prior gives 0.15. A fit stays a quarter below the bound.
+# have about 0.8, and silicon 0.45, where its prior gives 0.15. A fit ends a quarter below this.
 SURFACE = 0.55
 TOO_LOW = 1.5  # tolerances below its label, a structure from a hunt joins the synthetic frames
 PRIOR_ATOMS = 1200  # of the data: plenty for a few numbers
