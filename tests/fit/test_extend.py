@@ -165,7 +165,8 @@ def test_learned_channels_distances_and_lone_atoms_stay():
     assert error(new, frames[27:]) < 1.1 * error(old, frames[27:]) + 0.01
 
 
-def test_a_molecule():
+def test_a_molecule(monkeypatch):
+    monkeypatch.setattr(extension, "REPLAY_ATOMS", (6000, 6000))
     rng, frames = np.random.default_rng(0), []
     for _ in range(100):
         atoms = molecule("CH3OH")
