@@ -23,7 +23,10 @@ def _command(*words: object) -> str:
     """CPU-seconds, from the start of Python."""
     before, command = resource.getrusage(resource.RUSAGE_CHILDREN), map(str, words)
     one_core = os.environ | {"OMP_NUM_THREADS": "1"}
-    subprocess.run([program("mbpot"), *command], env=one_core, check=True, capture_output=True)
+    with tempfile.TemporaryDirectory() as folder:  # for what `validate` asks to have labelled
+        subprocess.run(
+            [program("mbpot"), *command], cwd=folder, env=one_core, check=True, capture_output=True
+        )
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return f"{sum(after[:2]) - sum(before[:2]):.1f} s"
 

@@ -17,7 +17,8 @@ class Units {
   void embed(typename Simd<Real>::Centre centre, Lanes *values) const {
     const int count = own_.inputs.size();
     Lanes *inputs = values + own_.first_input;
-    for_each_input([&](int f, const Input &input, auto width) INLINE_BODY {
+    for_each_input([&](int f, const Input &input, auto known) INLINE_BODY {
+      constexpr int width = known;
       Lanes total = values[input.left] * values[input.right];
       FOR_UNROLLED (int m = 1; m < width; ++m)
         total += values[input.left + m] * values[input.right + m];
@@ -56,7 +57,8 @@ class Units {
         pulls[f] = total;
       }
     }
-    for_each_input([&](int f, const Input &input, auto width) INLINE_BODY {
+    for_each_input([&](int f, const Input &input, auto known) INLINE_BODY {
+      constexpr int width = known;
       const Lanes pull = pulls[f];
       FOR_UNROLLED (int m = 0; m < width; ++m) {
         adjoints[input.left + m] += pull * values[input.right + m];
