@@ -7,6 +7,7 @@ anew and only pruned, and the search grows on from the last that paid.
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import batched, chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,17 @@ EMBEDDED_LOSS = 0.75  # the same for an embedding: more channels gain that much 
 LEARNED_POOL = 2400  # functions. Learned channels need none to tell the neighbours apart
 
 
+class Trial(NamedTuple):
+    """What one learned size gives."""
+
+    line: Growth
+    models: list[Candidate]  # cheapest first
+
+    @property
+    def loss(self) -> float:
+        return self.models[-1].loss
+
+
 def learned_models(
     problem: Problem,
     searched: Problem,
@@ -58,15 +70,16 @@ def learned_models(
     # Channels that were learned beside an embedding do badly without it, so both ways are tried.
     bare = [size._replace(units=0) for size in SIZES]
     first = list(tried([*bare[:1], *SIZES[:1]]))
-    is_embedded = len(first) > 1 and first[1][1][-1].loss < EMBEDDED_LOSS * first[0][1][-1].loss
+    is_embedded = len(first) > 1 and first[1].loss < EMBEDDED_LOSS * first[0].loss
+    smallest, sizes = (first[1:], SIZES) if is_embedded else (first[:1], bare)
     best, front = None, list[Candidate]()
-    for line, new in chain(first[is_embedded:][:1], tried((SIZES if is_embedded else bare)[1:])):
+    for line, new in chain(smallest, tried(sizes[1:])):
         earlier, front = front, front + new
         if _gains(new, earlier) if best else _beats(new[-1], plain):
             best = line
         elif earlier or with_forces < SCARCE_ATOMS:  # on much data, the next size may yet win
             break
-    return best, front + [model for _, models in first for model in models]
+    return best, front + [model for trial in first for model in trial.models]
 
 
 def _tried(
@@ -76,12 +89,10 @@ def _tried(
     cutoff: float,
     progress: Progress,
     sizes: Sequence[Size],
-) -> Iterator[tuple[Growth, list[Candidate]]]:
+) -> Iterator[Trial]:
     """For each size that is affordable, its line and its models. Spare cores learn ahead."""
-    limit, bases = (
-        training.settings.max_cost or np.inf,
-        [_stars(s, catalogue, cutoff) for s in sizes],
-    )
+    limit = training.settings.max_cost or np.inf
+    bases = [_stars(size, catalogue, cutoff) for size in sizes]
     costs = [catalogue.over(basis).costs.cost(basis.functions) for basis in bases]
     affordable = [
         k
@@ -100,7 +111,7 @@ def _tried(
         for k, basis in zip(group, ranks.agreed(in_parallel(run, group)), strict=True):
             line = Growth(catalogue.over(basis), range(len(basis.shells)))
             budgets = sorted({min(share * costs[k], limit) for share in PRUNED})
-            yield line, line.round(searched, _with_centres(basis), budgets, progress)
+            yield Trial(line, line.round(searched, _with_centres(basis), budgets, progress))
 
 
 def _beats(model: Candidate, plain: Sequence[Candidate]) -> bool:
